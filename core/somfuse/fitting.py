@@ -14,6 +14,7 @@ from somfuse.answers import clusters
 from somfuse.answers.anomalies import Calibration
 from somfuse.answers.cells import Cells
 from somfuse.answers.labels import Labels
+from somfuse.answers.scatter import Scatter
 from somfuse.arrays import Ints
 from somfuse.encoding import roles
 from somfuse.encoding.cells import is_number
@@ -87,8 +88,7 @@ class Plan:
             cells=cells,
             topographic_error=quality.usage(fused, match)[1],
             clustering=clustering,
-            sample=rows[sample],
-            sample_labels=None if labels is None else labels[sample],
+            scatter=Scatter.of(fused, cells, rows[sample], None if labels is None else labels[sample]),
             spec=self.spec,
             members=tuple(members),
             member_usage=tuple(Usage(*quality.usage(member, splits[0].match(member))) for member in members),

@@ -32,13 +32,11 @@ def flaws(model: Model) -> Iterator[str]:
     yield from _of_array("cells.hits", model.hits, (units,), 0, _MOST_ROWS)
     yield from _of_array("cells.means", model.cells.means, (units, width))
     yield from _of_array("topographic_error", model.topographic_error, (units,), 0, 1)
-    yield from _of_array("sample", np.where(np.isnan(model.sample), 0, model.sample), (len(model.sample), width))
-    if np.isnan(model.sample).all(1).any():
-        yield "sample has a row without values"
     yield from _of_clustering("clustering", model.clustering, units)
     for name, clustering in model.clusterings.items():
         yield from _of_clustering(f"clusterings.{name}", clustering, units)
     yield from _of_labels(model)
+    yield from _of_scatter(model, width)
     if calibration := model.calibration:
         yield from _of_array("calibration.scores", calibration.scores, (calibration.scores.size or 1,), 0, np.inf)
         if (np.diff(calibration.scores) < 0).any():
@@ -78,15 +76,11 @@ def _of_clustering(name: str, clustering: Clustering, units: int) -> Iterator[st
 
 
 def _of_labels(model: Model) -> Iterator[str]:
-    labels = model.labels
-    if (labels is None) != (model.sample_labels is None):
-        yield "labels and sample_labels must come together"
-    if labels is None or model.sample_labels is None:
+    if not (labels := model.labels):
         return
     classes = len(labels.classes)
     if not 1 <= classes <= MAX_CLASSES:
         yield f"labels.classes must number from 1 to {MAX_CLASSES:,}"
-    yield from _of_array("sample_labels", model.sample_labels, (len(model.sample),), -1, classes - 1)
     yield from _of_array("labels.shares", labels.shares, (model.map.units, classes), 0, 1)
     if not 0 <= labels.say <= 1:
         yield "labels.say must be from 0 to 1"
@@ -94,3 +88,18 @@ def _of_labels(model: Model) -> Iterator[str]:
         yield "labels.member_shares must have one array for each member, or none"
     for at, (shares, member) in enumerate(zip(labels.member_shares, model.members, strict=False)):
         yield from _of_array(f"labels.member_shares.{at}", shares, (member.units, classes), 0, 1)
+
+
+def _of_scatter(model: Model, width: int) -> Iterator[str]:
+    if not (scatter := model.scatter):
+        return
+    dots = scatter.units.size or 1
+    yield from _of_array("scatter.units", scatter.units, (dots,), 0, model.map.units - 1)
+    if scatter.labels is not None:
+        classes = len(model.labels.classes) if model.labels else 0
+        yield from _of_array("scatter.labels", scatter.labels, (dots,), -1, classes - 1)
+    yield from _of_array("scatter.on_map", scatter.on_map, (dots, 2))
+    yield from _of_array("scatter.on_plane", scatter.on_plane, (dots, 2), -1e30, 1e30)
+    yield from _of_array("scatter.plane.centre", scatter.plane.centre, (width,))
+    yield from _of_array("scatter.plane.axes", scatter.plane.axes, (2, width))
+    yield from _of_array("scatter.variances", scatter.variances, (width,), 0, 1e40)

@@ -13,7 +13,8 @@ from somfuse.answers.cells import Cells
 from somfuse.answers.clusters import Clustering
 from somfuse.answers.confidence import Agreement
 from somfuse.answers.labels import Labels
-from somfuse.arrays import Floats, Floats32, Ints
+from somfuse.answers.scatter import Scatter
+from somfuse.arrays import Floats, Ints
 from somfuse.encoding import Encoding
 from somfuse.encoding.number import FARTHEST
 from somfuse.errors import InputError
@@ -44,11 +45,9 @@ class Model:
     """For each unit, over the training rows that it won."""
     clustering: Clustering
     """The automatic one."""
-    sample: Floats32
-    """A bounded random sample of the training rows, in model space."""
-    sample_labels: Ints | None = None
+    scatter: Scatter | None = None
     spec: Spec | None = None
-    """With every default resolved. An imported codebook has none, and no members, metrics, labels or calibration."""
+    """With every default resolved. An imported codebook has none, and no scatter, members, metrics or calibration."""
     members: tuple[Map, ...] = ()
     member_usage: tuple[Usage, ...] = ()
     """For each member, over the training rows that were measured."""
@@ -66,7 +65,7 @@ class Model:
             raise InputError(f"A codebook's weights must be numbers within {FARTHEST:g} of their mean.")
         cells = Cells(np.zeros(map.units, np.int64), map.codebook)
         clustering = clusters.automatic(cells, map.codebook, np.arange(map.units))
-        return cls(encoding, map, cells, np.zeros(map.units), clustering, map.codebook[:0], notes=tuple(notes))
+        return cls(encoding, map, cells, np.zeros(map.units), clustering, notes=tuple(notes))
 
     @property
     def hits(self) -> Ints:

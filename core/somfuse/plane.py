@@ -60,6 +60,10 @@ class Plane:
         axes[: len(largest)] = size * largest * np.where(largest.sum(1, keepdims=True) < 0, -1, 1)
         return cls(mean_row(rows), axes)
 
+    def coordinates(self, rows: Floats32) -> Floats:
+        """Along the two axes. A gap counts as lying at the centre."""
+        return np.nan_to_num(rows - self.centre) @ (self.axes / np.maximum(self.deviations, 1e-300)[:, None]).T
+
     def turned_to(self, other: "Plane") -> "Plane":
         """The same plane, with its axes turned or mirrored to lie nearest to those of `other`."""
         left, _, right = np.linalg.svd(other.axes @ self.axes.T)

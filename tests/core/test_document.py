@@ -44,13 +44,21 @@ def test_a_stored_or_exported_model_is_whole(model):
     [
         (b'{"format": "somfuse", "vers', "not whole JSON"),
         (b"[1]", "not an exported map"),
-        (b'{"format": "somfuse", "version": 2}', "version 2"),
+        (b'{"format": "somfuse", "version": 3}', "version 3"),
         (b'{"format": "somfuse", "version": 1}', "model"),
     ],
 )
 def test_other_files_are_refused(data, cause):
     with pytest.raises(InputError, match=cause):
         from_json(data)
+
+
+def test_an_export_holds_no_training_row():
+    rows = blobs([1500, 1500])[0]
+    model = fitted(rows, map={"rows": 4, "cols": 5})
+    values = model.encoding.encode(rows).matrix
+    kept = np.concatenate([array.ravel() for array in pack(model)[1].values()]).astype(np.float32)
+    assert np.isin(values, kept).sum(1).max() <= 1
 
 
 def places(node, path=()):

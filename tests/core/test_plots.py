@@ -16,6 +16,7 @@ from matplotlib.image import imread
 
 from somfuse import plots, study
 from somfuse.answers.clusters import Clustering
+from somfuse.answers.scatter import Scatter
 from somfuse.encoding import Encoding
 from somfuse.errors import InputError
 from somfuse.fitting import fit
@@ -198,7 +199,9 @@ def test_members_are_paged(model):
 
 
 def test_one_far_row_does_not_shrink_the_net(model):
-    far = replace(model, sample=np.vstack([model.sample[1:], model.sample[:1] * 1000]))
+    rows = model.cells.means.repeat(model.hits, axis=0)
+    rows[0] *= 1000
+    far = replace(model, scatter=Scatter.of(model.map, model.cells, rows, None))
     found = texts(plots.draw(far, "net"))
     assert "First component (rows too far out to show: 1)" in found
     assert int(re.search(r"(\d+)% of the variance", " ".join(found))[1]) > 80

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from somfuse import InputError, from_json, to_json
 from tests.service.harness import Deployment
 from tests.service.mapping import train
 from tests.stored.make import answers_of_database, answers_of_map
@@ -28,7 +29,7 @@ def assert_holds(found, kept, where="answers"):
         assert found == (pytest.approx(kept, rel=1e-5, abs=1e-5) if isinstance(kept, float) else kept), where
 
 
-@pytest.mark.parametrize("format", ["format-1"])
+@pytest.mark.parametrize("format", ["format-1", "format-2"])
 def test_a_kept_database_and_a_kept_export_answer_as_they_did(format, tmp_path):
     folder = Path(__file__).with_name(format)
     kept = json.loads(unzipped(folder, "answers.json"))
@@ -40,3 +41,13 @@ def test_a_kept_database_and_a_kept_export_answer_as_they_did(format, tmp_path):
         assert_holds(answers_of_map(api, "copy"), kept["lattice"])
         train(api, kept["datasets"][0]["id"], start_from="people@live")
         assert api.ok("GET", "/maps/people")["version"] == 3
+
+
+def test_the_rows_in_a_first_version_export_become_its_scatter():
+    exported = json.loads(unzipped(Path(__file__).with_name("format-1"), "map.json"))
+    model, sample = from_json(json.dumps(exported)), exported["model"]["sample"]
+    assert len(model.scatter.on_map) == sample["shape"][0]
+    assert "sample" not in json.loads(to_json(model))["model"]
+    sample["shape"].reverse()
+    with pytest.raises(InputError, match="values each"):
+        from_json(json.dumps(exported))

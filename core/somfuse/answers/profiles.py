@@ -63,7 +63,6 @@ def traits(model: Model, centres: Floats, most: int = _MOST_TRAITS) -> list[list
 
 
 def _variances(model: Model, overall: Floats) -> Floats:
-    """The variance between the units, which counts every row, plus that within them, from the sample."""
+    """The variance between the units, which counts every row, plus that within them, from a sample."""
     between = np.average((model.cells.means - overall) ** 2, 0, model.cells.weights)
-    offsets = model.sample - model.cells.means[model.map.winners(model.sample)]
-    return between + np.nansum(offsets**2, 0, np.float64) / np.maximum((~np.isnan(offsets)).sum(0), 1)
+    return between + model.scatter.variances if model.scatter else between

@@ -72,8 +72,7 @@ def from_cod(data: bytes) -> Model:
     if faults:
         raise _damaged("some of its weights are too large")
     map = Map(codebook, lattice, dimension_weights=encoding.dimension_weights.astype(np.float64))
-    model, labels = Model.of_codebook(encoding, map, notes), _labels(map, [words for _, words in units])
-    return replace(model, labels=labels, sample_labels=np.empty(0, np.int64)) if labels else model
+    return replace(Model.of_codebook(encoding, map, notes), labels=_labels(map, [words for _, words in units]))
 
 
 def _one_word(value: object) -> str:

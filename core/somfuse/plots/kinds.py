@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from somfuse.answers.clusters import Clustering
-from somfuse.answers.fine import fine_positions
-from somfuse.arrays import Floats32
+from somfuse.answers.scatter import Scatter
 from somfuse.encoding.category import Category
 from somfuse.encoding.number import Number
 from somfuse.errors import InputError
@@ -94,20 +93,20 @@ def components(subject: Subject) -> Sheet:
 
 def rows(subject: Subject) -> Sheet:
     model = subject.model
-    sample, paint = _sample(model), _row_groups(subject)
-    subtitle = f"{len(sample):,} training rows at their places between the units."
+    dots, paint = _scatter(model).on_map, _row_groups(subject)
+    subtitle = f"{len(dots):,} training rows at their places between the units."
     drawn = one_map(model.map.topology, paint, "Rows on the map", subtitle, np.full(model.map.units, BLANK))
-    places = drawn.place(fine_positions(model.map, sample, model.map.winners(sample)))
-    drawn.sheet.shapes(polygon(12, 0.04 if len(sample) < 500 else 0.025), places, paint.colours, alpha=0.85)
+    drawn.sheet.shapes(polygon(12, 0.04 if len(dots) < 500 else 0.025), drawn.place(dots), paint.colours, alpha=0.85)
     return drawn.sheet
 
 
 def net(subject: Subject) -> Sheet:
     model = subject.model
-    scene, paint, width = Scene(_sample(model), model.map), _row_groups(subject), 7.3
+    scene, paint, width = Scene(_scatter(model), model.map), _row_groups(subject), 7.3
     box = Box(MARGIN, HEAD, width, scene.height_for(width))
     key = Box(MARGIN, box.bottom + 0.38, width, paint.key_height(width))
-    subtitle = f"The map over its rows in their first two principal components ({scene.explained:.0%} of the variance)."
+    explained = _scatter(model).explained
+    subtitle = f"The map over its rows in their first two principal components ({explained:.0%} of the variance)."
     sheet = Sheet(width + 2 * MARGIN, key.bottom + 0.15, "Net", subtitle)
     scene.draw(sheet, box, model.map, paint.colours)
     caption = "First component" + f" (rows too far out to show: {scene.hidden:,})" * (scene.hidden > 0)
@@ -124,7 +123,7 @@ def members(subject: Subject) -> Sheet:
     if not model.members:
         raise InputError("This map came without members, so there are none to draw.")
     numbers, paging = subject.options.of(range(len(model.members)), 20, "members")
-    scene, paint = Scene(_sample(model), model.map), _row_groups(subject)
+    scene, paint = Scene(_scatter(model), model.map), _row_groups(subject)
     across = int(np.ceil(len(numbers) ** 0.5))
     step, down = 5.6 / across, -(-len(numbers) // across)
     cell = Box(0, 0, step - 0.1, scene.height_for(step - 0.1))
@@ -173,15 +172,16 @@ def _component(model: Model, column: Number | Category) -> Paint:
 def _row_groups(subject: Subject) -> Groups:
     """The sampled rows by their labels, or else by their clusters."""
     model, clustering, _ = subject
-    if model.labels is not None and model.sample_labels is not None:
-        return Groups(model.sample_labels, [str(name) for name in model.labels.classes])
-    return Groups(clustering.units[model.map.winners(_sample(model))], _names(clustering))
+    scatter = _scatter(model)
+    if model.labels and scatter.labels is not None:
+        return Groups(scatter.labels, [str(name) for name in model.labels.classes])
+    return Groups(clustering.units[scatter.units], _names(clustering))
 
 
-def _sample(model: Model) -> Floats32:
-    if not len(model.sample):
+def _scatter(model: Model) -> Scatter:
+    if not model.scatter:
         raise InputError("This map came without its training rows, so there are none to draw.")
-    return model.sample
+    return model.scatter
 
 
 def _names(clustering: Clustering) -> list[str]:

@@ -2,28 +2,26 @@
 
 import numpy as np
 
-from somfuse.arrays import Floats, Floats32
+from somfuse.answers.scatter import Scatter
+from somfuse.arrays import Floats
 from somfuse.map import Map
-from somfuse.plane import Plane, without_extremes
 from somfuse.plots.sheet import INK, Box, Sheet, polygon
 
 _FAR = 0.75  # rows this many map widths beyond the map are left out, or one of them would shrink it to a dot
+_UPRIGHT = np.array([1, -1])  # a sheet counts downwards
 
 
 class Scene:
     """Rows in their principal plane. Every map that is drawn on it gets the same frame."""
 
-    def __init__(self, rows: Floats32, map: Map) -> None:
-        self._plane = Plane.of(rows)
-        points, units = self._flat(rows), self._flat(map.codebook)
+    def __init__(self, scatter: Scatter, map: Map) -> None:
+        self._plane = scatter.plane
+        points, units = scatter.on_plane * _UPRIGHT, self._flat(map)
         reach = _FAR * np.ptp(units, axis=0).max() or np.inf
         self._shown = ((points >= units.min(0) - reach) & (points <= units.max(0) + reach)).all(1)
         self._points = points[self._shown]
         self._extent = np.vstack([self._points, units])
         self.hidden = int((~self._shown).sum())
-        bulk = without_extremes(rows)
-        variance = float(np.nansum((bulk - self._plane.centre) ** 2)) / len(bulk)
-        self.explained = min(float((self._plane.deviations**2).sum()) / variance, 1) if variance else 1.0
 
     def height_for(self, width: float) -> float:
         across, down = np.ptp(self._extent, axis=0)
@@ -31,7 +29,7 @@ class Scene:
 
     def draw(self, sheet: Sheet, box: Box, map: Map, row_colours: np.ndarray | None = None) -> None:
         zoom, shift = box.framing(self._extent, margin=0.04 * np.ptp(self._extent, axis=0).max())
-        units = (zoom * self._flat(map.codebook) + shift).clip([box.left, box.top], [box.right, box.bottom])
+        units = (zoom * self._flat(map) + shift).clip([box.left, box.top], [box.right, box.bottom])
         room = (box.width * box.height / map.units) ** 0.5
         sheet.frame(box)
         if row_colours is not None:
@@ -41,6 +39,5 @@ class Scene:
         dotted = units if box.width > 3 else units[np.bincount(map.topology.edges.ravel(), minlength=map.units) == 0]
         sheet.shapes(polygon(8, np.clip(0.035 * room, 0.006, 0.02)), dotted, [INK] * len(dotted))
 
-    def _flat(self, matrix: Floats32) -> Floats:
-        directions = self._plane.axes / np.maximum(self._plane.deviations, 1e-300)[:, None]
-        return np.nan_to_num(matrix - self._plane.centre) @ directions.T * [1, -1]
+    def _flat(self, map: Map) -> Floats:
+        return self._plane.coordinates(map.codebook) * _UPRIGHT
