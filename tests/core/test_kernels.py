@@ -65,6 +65,17 @@ def test_winners_stay_exact_on_tables_that_round_badly(kind, seed):
     assert_exact(points[:500], points[500:])
 
 
+@pytest.mark.parametrize("width", [4, 30])
+@pytest.mark.parametrize("size", [1, 1e2, 1e4, 1e8])
+@pytest.mark.parametrize("large", ["column", "unit"])
+def test_winners_stay_exact_where_gaps_hide_large_weights(width, size, large):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(900, width))
+    points[slice(None) if large == "column" else 820, 0] *= size
+    points[:800:2, 0] = points[:800:7, 2] = np.nan
+    assert_exact(points[:800], points[800:])
+
+
 def test_units_far_from_the_origin_are_told_apart():
     found = Search(np.array([[10000.0], [10001.0]])).match(np.array([[10000.75]]))
     assert (found.units[0], found.squared[0]) == (1, 0.25**2)

@@ -21,7 +21,7 @@ from somfuse.kernels.lanes import (
     splat,
     store,
 )
-from somfuse.kernels.tiles import TILE, Scores, add_products, splat_tile
+from somfuse.kernels.tiles import TILE, Scores, add_products
 
 # In steps, no value is larger and no row longer. No unit is over twice as long, so no dot product leaves int32.
 _LARGEST = 32_000
@@ -84,10 +84,14 @@ def coarsen_block(block: Singles2, norms: Lanes, rounded: OutSingles2) -> Lanes:
 
 
 @inlined
-def coarse_scores(rounded: Singles2, pairs: Singles3, steps: Lanes, half_norms: Singles2, tile: int) -> Scores:
-    """As `tile_scores`. `steps` are those of the rows times that of the units."""
-    zero, offsets = splat(0), splat_tile(half_norms, tile)
-    dots = add_products(rounded, pairs, tile, (zero, zero, zero, zero, zero, zero), pair_fma)
+def coarse_dots(rounded: Singles2, pairs: Singles3, tile: int) -> Scores:
+    zero = splat(0)
+    return add_products(rounded, pairs, tile, (zero, zero, zero, zero, zero, zero), pair_fma)
+
+
+@inlined
+def coarse_scores(dots: Scores, steps: Lanes, offsets: Scores) -> Scores:
+    """`steps` are those of the rows times that of the units."""
     a, b = fma(from_integers(dots[0]), steps, offsets[0]), fma(from_integers(dots[1]), steps, offsets[1])
     c, d = fma(from_integers(dots[2]), steps, offsets[2]), fma(from_integers(dots[3]), steps, offsets[3])
     e, f = fma(from_integers(dots[4]), steps, offsets[4]), fma(from_integers(dots[5]), steps, offsets[5])

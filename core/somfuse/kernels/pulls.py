@@ -30,7 +30,7 @@ from somfuse.kernels.tiles import (
     new_block,
     splat_tile,
     squared_norms,
-    tile_scores,
+    tile_norms,
     tiled,
 )
 
@@ -59,9 +59,9 @@ class Pulls(NamedTuple):
 
 def pulls(rows: Floats32, picks: Ints, codebook: Floats32, neighbours: Ints, anchors: Anchors | None) -> Pulls:
     """Those of `rows[picks]`. Without anchors, a row's home is its nearest unit."""
-    tiles = tiled(codebook)
+    tiles = tiled(codebook)[:3]
     wanted, places, price = anchors or (np.empty((len(rows), 0), np.float32), codebook[:, :1], 0.0)
-    negated, _, half_norms = tiled(places)
+    negated, _, half_norms, _ = tiled(places)
     priced = (
         negated[:, : wanted.shape[1]] * np.float32(price),
         np.where(np.isinf(half_norms), 0, half_norms) * np.float32(price),
@@ -112,17 +112,18 @@ def _pull(
     forces: OutSingles2,
     masses: OutDoubles1,
 ) -> float:
-    block, present, spots = new_block(rows.shape[1]), new_block(rows.shape[1]), new_block(wanted.shape[1])
+    block, absent, spots = new_block(rows.shape[1]), new_block(rows.shape[1]), new_block(wanted.shape[1])
     # `units` holds each lane's home, neighbour and rival, and `halves` their scores and then the row's squared norm.
     scores, units, halves = new_block(len(negated) * TILE), new_block(3), new_block(4)
-    error = 0.0
+    columns, error = np.empty(rows.shape[1], np.int64), 0.0
     for start in range(0, len(picks), LANES):
         fill_block(rows, picks, start, block)
         fill_block(wanted, picks, start, spots)
-        gappy = mask_gaps(block, present)
+        gappy = columns[: mask_gaps(block, absent, columns)]
         low, best, unit, at = splat(np.inf), splat(0), splat(0), 0
         for tile in range(len(negated)):
-            a, b, c, d, e, f = plain = tile_scores(block, present, gappy, negated, half_squares, half_norms, tile)
+            norms = tile_norms(absent, gappy, half_squares, half_norms, tile)
+            a, b, c, d, e, f = plain = add_products(block, negated, tile, norms)
             for score in plain:
                 store(scores, at, score)
                 at += LANES

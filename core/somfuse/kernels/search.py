@@ -7,17 +7,18 @@ import numpy as np
 from somfuse import threads
 from somfuse.arrays import Floats, Floats32, Ints
 from somfuse.errors import InputError
-from somfuse.kernels.coarse import NOT_COARSE, coarse_doubt, coarse_scores, coarsen_block, coarsened
-from somfuse.kernels.compiling import Ints1, OutDoubles1, OutInts1, Singles2, Singles3, inlined, kernel
-from somfuse.kernels.lanes import LANES, Lanes, add, fma, multiply, splat, store, subtract, where_less
+from somfuse.kernels.coarse import NOT_COARSE, coarse_dots, coarse_doubt, coarse_scores, coarsen_block, coarsened
+from somfuse.kernels.compiling import Ints1, OutDoubles1, OutInts1, Singles1, Singles2, Singles3, inlined, kernel
+from somfuse.kernels.lanes import LANES, Lanes, add, fma, load, multiply, splat, store, subtract, where_less
 from somfuse.kernels.tiles import (
     TILE,
+    add_products,
     fill_block,
     mask_gaps,
     new_block,
     squared_distance,
     squared_norms,
-    tile_scores,
+    tile_norms,
     tiled,
 )
 
@@ -95,7 +96,7 @@ def _settle(
     for column in range(rows.shape[1]):
         gaps += np.isnan(rows[row, column])
     for tile in range(-(-len(codebook) // TILE) if gaps < rows.shape[1] else 0):
-        if len(tile_lows) and tile_lows[tile, lane] > limit:
+        if tile_lows[tile, lane] > limit:
             continue
         for unit in range(tile * TILE, min((tile + 1) * TILE, len(codebook))):
             score = _exact_score(rows, row, codebook, unit, by_distance)
@@ -121,6 +122,7 @@ def _search(
     negated: Singles3,
     half_squares: Singles3,
     half_norms: Singles2,
+    peaks: Singles1,
     pairs: Singles3,
     step: float,
     error: float,
@@ -129,20 +131,24 @@ def _search(
     squared: OutDoubles1,
 ) -> None:
     width, in_full = rows.shape[1], len(runners_up) > 0
-    block, present, found = new_block(width), new_block(width), new_block(3)
-    rounded, tile_lows = new_block(pairs.shape[1]), new_block(len(pairs))
+    block, absent, columns, found = new_block(width), new_block(width), np.empty(width, np.int64), new_block(3)
+    rounded, tile_lows, coarse = new_block(pairs.shape[1]), new_block(len(negated)), len(pairs) > 0
+    # Each tile's lowest score narrows the settling, but is worth keeping only while close calls are common.
+    expects_ties = coarse
     for start in range(0, len(picks), LANES):
         fill_block(rows, picks, start, block)
-        gappy = mask_gaps(block, present)
-        norms, coarse = squared_norms(block), len(pairs) > 0 and not gappy
+        gappy = columns[: mask_gaps(block, absent, columns)]
+        norms = squared_norms(block)
         row_steps = coarsen_block(block, norms, rounded) if coarse else splat(0)
+        steps = multiply(row_steps, splat(step))
         low = next_low = third_low = splat(np.inf)
         best, second, unit = splat(-1), splat(-1), splat(0)
         for tile in range(len(negated)):
             if coarse:
-                scores = coarse_scores(rounded, pairs, multiply(row_steps, splat(step)), half_norms, tile)
+                dots = coarse_dots(rounded, pairs, tile)
+                scores = coarse_scores(dots, steps, tile_norms(absent, gappy, half_squares, half_norms, tile))
             else:
-                scores = tile_scores(block, present, gappy, negated, half_squares, half_norms, tile)
+                scores = add_products(block, negated, tile, tile_norms(absent, gappy, half_squares, half_norms, tile))
             if in_full:
                 for score in scores:
                     second = where_less(score, low, best, where_less(score, next_low, unit, second))
@@ -155,7 +161,7 @@ def _search(
                     best, unit = where_less(score, low, unit, best), add(unit, splat(1))
                     low, loser = _in_order(score, low)
                     next_low = _in_order(loser, next_low)[0]
-            if len(tile_lows):
+            if expects_ties:
                 tile_low = scores[0]
                 for slot in range(1, TILE):
                     tile_low = _in_order(scores[slot], tile_low)[0]
@@ -164,17 +170,21 @@ def _search(
         last, beaten = (next_low, third_low) if in_full else (low, next_low)
         # A unit that could place has |w| ≤ |x| + |x − w|, which bounds the terms of its score by 4.5|x|² + 4·last.
         terms = fma(splat(4.5), norms, multiply(splat(4), last))
+        for line in range(len(gappy)):  # what was added and taken off again
+            terms = fma(splat(-2 * peaks[gappy[line]]), load(absent, line * LANES), terms)
         doubt = fma(splat((np.sqrt(width) + 2) * 2.0**-23), terms, splat(_UNDERFLOW))
         if coarse:
             doubt = add(doubt, coarse_doubt(norms, last, row_steps, error, width))
         lead = _in_order(subtract(next_low, low), subtract(beaten, last))[0]
         store(found, 0, where_less(doubt, where_less(beaten, splat(np.inf), lead, splat(0)), best, splat(-1)))
         store(found, LANES, second)
-        store(found, 2 * LANES, add(last, doubt))
+        store(found, 2 * LANES, add(last, doubt) if expects_ties else splat(np.inf))
+        expects_ties = coarse
         for lane in range(min(LANES, len(picks) - start)):
             row, winner, runner_up = picks[start + lane], int(found[0, lane]), int(found[1, lane])
             if winner < 0:
                 winner, runner_up = _settle(rows, row, codebook, by_distance, tile_lows, lane, found[2, lane])
+                expects_ties = True
             units[start + lane] = winner
             if in_full:
                 runners_up[start + lane] = runner_up

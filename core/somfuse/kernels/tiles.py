@@ -1,7 +1,7 @@
 """The pieces of a winner search that stores no distance: a block of rows rides in vector lanes past tiles of units.
 
-A unit's score for a row is |w|²/2 − x·w, which ranks units as distance does. For a row with gaps both terms run
-over the values present, so its mask of them takes a second pass through the same loop.
+A unit's score for a row is |w|²/2 − x·w, which ranks units as distance does. A gap counts as 0 in x, and its
+column's part of |w|²/2 is taken off again, so a block pays only for the columns in which it has gaps.
 """
 
 from typing import Any, NamedTuple
@@ -10,8 +10,30 @@ import numpy as np
 from numba import njit
 
 from somfuse.arrays import Floats32
-from somfuse.kernels.compiling import Ints1, OutSingles2, OutSingles3, Singles2, Singles3, inlined, kernel
-from somfuse.kernels.lanes import LANES, Lanes, fma, load, load_columns, prefetch, scratch, splat, store, where_less
+from somfuse.kernels.compiling import (
+    Ints1,
+    OutInts1,
+    OutSingles1,
+    OutSingles2,
+    OutSingles3,
+    Singles2,
+    Singles3,
+    inlined,
+    kernel,
+)
+from somfuse.kernels.lanes import (
+    LANES,
+    Lanes,
+    any_less,
+    fma,
+    load,
+    load_columns,
+    prefetch,
+    scratch,
+    splat,
+    store,
+    where_less,
+)
 
 TILE = 6
 Scores = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
@@ -23,19 +45,26 @@ class Tiles(NamedTuple):
     negated: Floats32
     half_squares: Floats32
     half_norms: Floats32
+    peaks: Floats32
+    """The largest half square in each column."""
 
 
 def tiled(codebook: Floats32, by_distance: bool = True) -> Tiles:
     """Without `by_distance` the score is −x·w, so that the most active unit wins."""
     shape = -(-len(codebook) // TILE), codebook.shape[1], TILE
-    tiles = Tiles(np.empty(shape, np.float32), np.empty(shape, np.float32), np.zeros(shape[::2], np.float32))
+    tiles = Tiles(*np.empty((2, *shape), np.float32), np.empty(shape[::2], np.float32), np.zeros(shape[1], np.float32))
     _lay_out(np.ascontiguousarray(codebook, np.float32), by_distance / 2, *tiles)
     return tiles
 
 
 @kernel
 def _lay_out(
-    codebook: Singles2, half: float, negated: OutSingles3, half_squares: OutSingles3, half_norms: OutSingles2
+    codebook: Singles2,
+    half: float,
+    negated: OutSingles3,
+    half_squares: OutSingles3,
+    half_norms: OutSingles2,
+    peaks: OutSingles1,
 ) -> None:
     for unit in range(len(negated) * TILE):
         tile, slot, total = unit // TILE, unit % TILE, 0.0
@@ -44,6 +73,7 @@ def _lay_out(
             half_square = half * weight * weight if unit < len(codebook) else np.inf
             negated[tile, column, slot], half_squares[tile, column, slot] = -weight, half_square
             total += half_square
+            peaks[column] = max(peaks[column], half * weight * weight)
         half_norms[tile, slot] = total
 
 
@@ -87,30 +117,35 @@ def squared_norms(block: Singles2) -> Lanes:
 
 
 @inlined
-def mask_gaps(block: OutSingles2, present: OutSingles2) -> bool:
-    """Say whether the block has gaps. If so, zero them, and mark the other values with 1 in `present`."""
-    store(present, 0, squared_norms(block))
-    gappy = False
-    for lane in range(LANES):
-        gappy |= np.isnan(present[0, lane])
-    if gappy:
+def mask_gaps(block: OutSingles2, absent: OutSingles2, columns: OutInts1) -> int:
+    """Zero the block's gaps, and count the columns that have any. Each is listed, and is −1 at its gaps in `absent`."""
+    count, zero, largest = 0, splat(0), splat(np.inf)
+    if any_less(where_less(squared_norms(block), largest, zero, splat(-1)), zero):
         for column in range(len(block)):
             values = load(block, column * LANES)
-            store(present, column * LANES, where_less(values, splat(np.inf), splat(1), splat(0)))
-            store(block, column * LANES, where_less(values, splat(np.inf), values, splat(0)))
-    return gappy
+            gaps = where_less(values, largest, zero, splat(-1))
+            store(block, column * LANES, where_less(values, largest, values, zero))
+            store(absent, count * LANES, gaps)
+            columns[count] = column
+            count += any_less(gaps, zero)
+    return count
+
+
+@inlined
+def add_column(x: Lanes, weights: Singles3, tile: int, column: int, sums: Scores, fma: Any) -> Scores:
+    a, b, c, d, e, f = sums
+    a, b = fma(splat(weights[tile, column, 0]), x, a), fma(splat(weights[tile, column, 1]), x, b)
+    c, d = fma(splat(weights[tile, column, 2]), x, c), fma(splat(weights[tile, column, 3]), x, d)
+    e, f = fma(splat(weights[tile, column, 4]), x, e), fma(splat(weights[tile, column, 5]), x, f)
+    return a, b, c, d, e, f
 
 
 @inlined
 def add_products(block: Singles2, weights: Singles3, tile: int, sums: Scores, fma: Any = fma) -> Scores:
     """Add each unit's dot products with the rows to its sum, by `fma` or its like."""
-    a, b, c, d, e, f = sums
-    for j in range(weights.shape[1]):
-        x = load(block, j * LANES)
-        a, b = fma(splat(weights[tile, j, 0]), x, a), fma(splat(weights[tile, j, 1]), x, b)
-        c, d = fma(splat(weights[tile, j, 2]), x, c), fma(splat(weights[tile, j, 3]), x, d)
-        e, f = fma(splat(weights[tile, j, 4]), x, e), fma(splat(weights[tile, j, 5]), x, f)
-    return a, b, c, d, e, f
+    for column in range(weights.shape[1]):
+        sums = add_column(load(block, column * LANES), weights, tile, column, sums, fma)
+    return sums
 
 
 @inlined
@@ -120,22 +155,12 @@ def splat_tile(values: Singles2, tile: int) -> Scores:
 
 
 @inlined
-def tile_scores(
-    block: Singles2,
-    present: Singles2,
-    gappy: bool,
-    negated: Singles3,
-    half_squares: Singles3,
-    half_norms: Singles2,
-    tile: int,
-) -> Scores:
-    """The scores of one tile's units. A padding unit scores infinity or NaN."""
-    if gappy:
-        zero = splat(0)
-        offsets = add_products(present, half_squares, tile, (zero, zero, zero, zero, zero, zero))
-    else:
-        offsets = splat_tile(half_norms, tile)
-    return add_products(block, negated, tile, offsets)
+def tile_norms(absent: Singles2, gappy: Ints1, half_squares: Singles3, half_norms: Singles2, tile: int) -> Scores:
+    """|w|²/2 over the values that each row has. A padding unit gets infinity or NaN."""
+    sums = splat_tile(half_norms, tile)
+    for line in range(len(gappy)):
+        sums = add_column(load(absent, line * LANES), half_squares, tile, np.uint64(gappy[line]), sums, fma)
+    return sums
 
 
 @inlined
