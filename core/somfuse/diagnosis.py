@@ -35,7 +35,8 @@ def structure(rows: Floats32, spans: Sequence[slice]) -> Structure:
         return Structure.UNKNOWN
     rng = np.random.default_rng(0)
     rows = centred(_thinned(rows, rng))
-    shuffled = np.hstack([rng.permutation(rows[:, span]) for span in spans])
+    rows = _without_copies(rows, _shuffled(rows, spans, rng))
+    shuffled = _shuffled(rows, spans, rng)
     if len(spans) == 1 or _correlated(rows, shuffled) or _crowded(rows, spans, rng) or any(map(_has_groups, rows.T)):
         return Structure.FOUND
     return Structure.NOISE if len(rows) >= _ENOUGH_ROWS else Structure.UNKNOWN
@@ -62,6 +63,17 @@ def _thinned(rows: Floats32, rng: np.random.Generator) -> Floats32:
     return without_extremes(rows[rng.choice(len(rows), min(len(rows), most), replace=False)])
 
 
+def _shuffled(rows: Floats32, spans: Sequence[slice], rng: np.random.Generator) -> Floats32:
+    return np.hstack([rng.permutation(rows[:, span]) for span in spans])
+
+
+def _without_copies(rows: Floats32, shuffled: Floats32) -> Floats32:
+    """A record entered twice lies next to itself, which is no pattern. Among few levels, equal rows are no copies."""
+    firsts, by_chance = (np.unique(each.view(f"V{each[0].nbytes}"), return_index=True)[1] for each in (rows, shuffled))
+    are_copies = len(by_chance) > 0.99 * len(rows) and len(firsts) >= _ENOUGH_ROWS
+    return rows[np.sort(firsts)] if are_copies else rows
+
+
 def _correlated(rows: Floats32, shuffled: Floats32) -> bool:
     deviations = rows.std(0, dtype=np.float64)
     scales = np.where(deviations > 0, deviations, 1).astype(np.float32)
@@ -72,7 +84,7 @@ def _correlated(rows: Floats32, shuffled: Floats32) -> bool:
 def _crowded(rows: Floats32, spans: Sequence[slice], rng: np.random.Generator) -> bool:
     """Whether rows lie nearer to other rows than they do once shuffled."""
     others, rows = np.split(rows, [len(rows) // 4])
-    shuffled = np.hstack([rng.permutation(rows[:, span]) for span in spans])
+    shuffled = _shuffled(rows, spans, rng)
     real, chance = (np.sqrt(Search(others).match(each).squared) for each in (rows, shuffled))
     gains = chance - real
     return gains.mean() > max(0.02 * chance.mean(), 3.5 * gains.std() / len(gains) ** 0.5)

@@ -10,19 +10,22 @@ from somfuse.kernels.sums import totals
 
 _FEW_COLUMNS, _TRIAL_AXES = 36, 12
 _POWER_STEPS = 5
-_BULK, _EXTREME = 0.99, 5.0  # a row is extreme this many times as far out as that share of the rows reaches
+_BULK, EXTREME = 0.99, 5.0  # a row is extreme this many times as far out as that share of the rows reaches
 
 
 def without_extremes(rows: Floats32) -> Floats32:
     """One mistyped row would otherwise be a table's whole spread, and flatten its map to a line."""
+    return _bulk(rows)[0]
+
+
+def _bulk(rows: Floats32) -> tuple[Floats32, Floats]:
+    """The rows that are not extreme, and their mean."""
     while True:
-        squared = Search(mean_row(rows)[None]).match(rows).squared
-        extreme = squared > _EXTREME**2 * np.quantile(squared, _BULK, method="lower")
-        if not extreme.any():
-            return rows
-        bulk = rows[~extreme]
-        if not (np.fmax.reduce(bulk) > np.fmin.reduce(bulk)).any():
-            return rows
+        centre = mean_row(rows)
+        squared = Search(centre[None]).match(rows).squared
+        extreme = squared > EXTREME**2 * np.quantile(squared, _BULK, method="lower")
+        if not extreme.any() or not (np.fmax.reduce(bulk := rows[~extreme]) > np.fmin.reduce(bulk)).any():
+            return rows, centre
         rows = bulk
 
 
@@ -31,9 +34,11 @@ def mean_row(rows: Floats32) -> Floats:
     return totals(rows, np.zeros(len(rows), np.int64), 1).means(np.zeros((1, rows.shape[1])))[0]
 
 
-def centred(rows: Floats32) -> Floats32:
+def centred(rows: Floats32, centre: Floats | None = None) -> Floats32:
     """With 0 for a gap, which so pulls in no direction."""
-    return np.where(np.isnan(rows), np.float32(0), rows - mean_row(rows).astype(np.float32))
+    offsets = rows - (mean_row(rows) if centre is None else centre).astype(np.float32)
+    offsets[np.isnan(offsets)] = 0
+    return offsets
 
 
 @dataclass(frozen=True)
@@ -48,8 +53,8 @@ class Plane:
 
     @classmethod
     def of(cls, rows: Floats32) -> "Plane":
-        rows = without_extremes(rows)
-        offsets = centred(rows)
+        rows, centre = _bulk(rows)
+        offsets = centred(rows, centre)
         size = float(np.abs(offsets).max()) or 1.0
         offsets /= size
         basis = _leading_subspace(offsets)
@@ -58,7 +63,7 @@ class Plane:
         largest = (basis @ turns * np.sqrt(variances.clip(0))).T[::-1][:2]
         axes = np.zeros((2, rows.shape[1]))
         axes[: len(largest)] = size * largest * np.where(largest.sum(1, keepdims=True) < 0, -1, 1)
-        return cls(mean_row(rows), axes)
+        return cls(centre, axes)
 
     def coordinates(self, rows: Floats32) -> Floats:
         """Along the two axes. A gap counts as lying at the centre."""

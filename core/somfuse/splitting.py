@@ -6,16 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from somfuse.arrays import Floats, Floats32, Ints
+from somfuse.arrays import Bools, Floats, Floats32, Ints
 from somfuse.encoding import Encoding, cells
 from somfuse.encoding.options import Columns, Preprocess
 from somfuse.errors import InputError
+from somfuse.kernels.search import Search
+from somfuse.plane import EXTREME
 from somfuse.quality import Split
 
 MAX_HELD_OUT = 10_000
 MAX_CLASSES = 1_000
 _FEWEST_TO_DIVIDE = 50
-_FEWEST_TO_OUTWEIGH = 10
+_USUAL = 0.9  # so at most a tenth of the held-out rows are ever set aside
 _MOST_FRACTIONAL_CLASSES = 20
 
 Classes = list[str] | list[bool] | list[int] | list[float]
@@ -64,8 +66,7 @@ def divide(
     blank = np.flatnonzero(np.isnan(matrix[:, 0]))
     blank = blank[np.isnan(matrix[blank]).all(1)]
     if len(blank):
-        rows = f"row{'s' * (len(blank) > 1)} {cells.listed((blank + 1).tolist())}"
-        notes.append(f"Left out for having no value in any feature: {rows}.")
+        notes.append(f"Left out for having no value in any feature: {_numbered(blank)}.")
     kept = ~held
     kept[blank] = held[blank] = False
 
@@ -77,24 +78,35 @@ def divide(
             f"The map gives no labels, because {columns.label!r} does not hold classes: "
             f"from 1 to {MAX_CLASSES:,} words or whole numbers."
         )
+    notes += _set_extremes_aside(matrix, held, kept, encoding)
     holdout = Part(matrix[held], None if labels is None else labels[held]) if held.any() else None
-    if holdout:
-        notes += _outweighing(holdout.rows, np.flatnonzero(held), encoding)
     train = Part(_packed(matrix, kept), None if labels is None else _packed(labels, kept))
     return Division(encoding, train, holdout, classes, list(dict.fromkeys(notes)))
 
 
-def _outweighing(held: Floats32, numbers: Ints, encoding: Encoding) -> list[str]:
-    """A note on an extreme value that training never met, and so could not tame."""
-    squares = np.nan_to_num(np.square(held), copy=False)
-    row, dimension = np.unravel_index(squares.argmax(), squares.shape)
-    if len(held) < _FEWEST_TO_OUTWEIGH or squares[row, dimension] <= 0.75 * squares.sum(dtype=float):
+def _set_extremes_aside(matrix: Floats32, held: Bools, kept: Bools, encoding: Encoding) -> list[str]:
+    """Takes out of `held` the few rows that lie far beyond all training rows, and gives a note on them.
+
+    Training never met such a value and so could not tame it. It would be the whole held-out error.
+    """
+    rows, centre = np.flatnonzero(held), Search(np.zeros((1, encoding.width)))
+    squared = centre.match(matrix, rows).squared
+    if not len(rows) or not (far := squared > EXTREME**2 * np.quantile(squared, _USUAL, method="lower")).any():
         return []
+    far &= squared > 4 * centre.match(matrix, np.flatnonzero(kept)).squared.max(initial=0)
+    if not far.any():
+        return []
+    held[rows[far]] = False
+    dimension = np.nanargmax(np.abs(matrix[rows[far][0]]))
     name = next(name for name in encoding.features if dimension < encoding.span(name).stop)
     return [
-        f"Row {numbers[row] + 1} is held out, and its {name!r} lies so far out that it makes up most of the held-out "
-        "error. It does not shape the map. Correct it, or give the column an arcsinh transform."
+        f"Held out, but left out of the measures for lying far beyond every training row: {_numbered(rows[far])}. "
+        f"Look at {name!r} there."
     ]
+
+
+def _numbered(rows: Ints) -> str:
+    return f"row{'s' * (len(rows) > 1)} {cells.listed((rows + 1).tolist())}"
 
 
 def _packed(array: np.ndarray, kept: np.ndarray) -> np.ndarray:

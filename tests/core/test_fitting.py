@@ -24,11 +24,15 @@ def test_held_out_rows_shape_neither_the_encoding_nor_the_map():
     assert second.metrics.holdout.fused.msqe > 100 * first.metrics.holdout.fused.msqe
 
 
-def test_a_held_out_extreme_that_makes_up_the_error_is_named():
+def test_a_held_out_extreme_is_named_and_does_not_make_up_the_error():
     changed, row = ROWS.copy(), held_out_rows(300, 0.2, 0)[5]
     changed[row, 1] = 123_456
-    assert f"Row {row + 1} is held out, and its 'c1'" in " ".join(prepare(as_table(changed), Spec()).notes)
-    assert "held out" not in " ".join(prepare(as_table(ROWS), Spec()).notes)
+    clean, model = fitted(ROWS), fitted(changed)
+    assert f"every training row: row {row + 1}. Look at 'c1'" in " ".join(model.notes)
+    assert model.metrics.holdout.rows == clean.metrics.holdout.rows - 1
+    assert model.metrics.holdout.fused.msqe == pytest.approx(clean.metrics.holdout.fused.msqe, rel=0.05)
+    assert model.metrics.verdict.startswith("This map can be trusted")
+    assert "Held out" not in " ".join(clean.notes)
 
 
 def test_rows_keep_their_labels_when_others_are_left_out():
