@@ -68,7 +68,7 @@ def single_maps(bagging: Bagging) -> dict[float, Map]:
     for first, last in zip((max(lattice.cols / 3, 2), *LAST_WIDTHS), LAST_WIDTHS, strict=False):
         for width in np.geomspace(first, last, 6):
             won = totals(rows, current.winners(rows), lattice.units)
-            current = Map(smoothed(lattice, won, width, current.codebook), lattice)
+            current = Map(smoothed(lattice, won.sums, won.counts, width, current.codebook), lattice)
         maps[last] = current
     return maps
 

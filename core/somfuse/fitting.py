@@ -1,7 +1,8 @@
 """From a table and a spec to a model: roles, split, encoding, members, fusion, measures and answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from operator import call
 from typing import Any
@@ -23,8 +24,8 @@ from somfuse.inheritance import inherited_spec, with_clusters_of
 from somfuse.kernels.sums import totals
 from somfuse.map import Map
 from somfuse.model import Metrics, Model, Usage
-from somfuse.progress import Progress, stage, unwatched
-from somfuse.quality import Split
+from somfuse.progress import Progress, never_falling, stage, unwatched
+from somfuse.quality import Measures
 from somfuse.spec import Spec
 from somfuse.splitting import Division, divide, held_out_rows
 from somfuse.training.base import default_units
@@ -60,45 +61,58 @@ class Plan:
 
     @threads.serial_blas()
     def finish(self, members: Sequence[Map], progress: Progress = unwatched) -> Model:
-        if self.size == 1:
-            fused = single = members[0]
-        else:
-            fused = self.bagging.fuse(members, self.spec.fusion, stage(progress, 0, 0.5))
-            single = self.bagging.single(stage(progress, 0.5, 0.6))
+        splits, steady = self.division.splits(), never_falling(progress)
+
+        def measured(map: Map | None) -> list[Measures]:
+            steady(0)
+            return quality.measure(map or self.bagging.single(lambda _: steady(0)), splits)
+
+        # Side by side, because the fusion and the clusters have long stretches that use one thread.
+        rivals = [*members] if self.size == 1 else [None, *members]
+        tasks: list[Callable[[], Any]] = [partial(self._fused, members, steady)]
+        model, *measures = threads.each(call, tasks + [partial(measured, map) for map in rivals])
+        steady(0.9)
+        compared = quality.compare(quality.measure(model.map, splits), measures[-self.size :], measures[0], splits)
+        judged = verdict(model.map, splits, compared, [model.encoding.span(name) for name in model.encoding.features])
+        model = replace(
+            model,
+            members=tuple(members),
+            member_usage=tuple(Usage(*quality.usage(member, splits[0].match(member))) for member in members),
+            metrics=Metrics(compared[0], compared[1] if self.division.holdout else None, judged),
+            labels=model.labels and model.labels.with_members(model.map, members, splits),
+        )
+        return with_clusters_of(self.parent, model) if self.parent else model
+
+    def _fused(self, members: Sequence[Map], progress: Progress) -> Model:
+        """The fused map and its answers, before it is compared with any other."""
+        fused = members[0] if self.size == 1 else self.bagging.fuse(members, self.spec.fusion, stage(progress, 0, 0.7))
         rows, labels = self.division.train
         match = fused.match(rows)
         sums = totals(rows, match.units, fused.units)
-        cells, splits = Cells.of(fused, sums), self.division.splits()
-        # Side by side, so that kernels keep one thread busy while the clusters hold the GIL on another.
-        analyses: list[Callable[[], Any]] = [
-            lambda: self._metrics(fused, members, single, splits, stage(progress, 0.6, 0.9)),
-            lambda: self._clusters(fused, cells, match.units),
-            lambda: Calibration.fit(fused, self.division, match.units, sums),
-        ]
-        metrics, clustering, calibration = threads.each(call, analyses)
-        progress(0.9)
-
-        votes = None if labels is None else Labels.fit(self.division.classes, fused, match.units, labels)
+        cells = Cells.of(fused, sums)
+        progress(0.8)
         size = min(len(rows), SAMPLE_ROWS, max(_SAMPLE_VALUES // rows.shape[1], 100))
         sample = np.random.default_rng(self.spec.seed).choice(len(rows), size, replace=False)
+        analyses: list[Callable[[], Any]] = [
+            lambda: self._clusters(fused, cells, match.units),
+            lambda: Calibration.fit(fused, self.division, match.units, sums),
+            lambda: Scatter.of(fused, cells, rows[sample], None if labels is None else labels[sample]),
+        ]
+        clustering, calibration, scatter = threads.each(call, analyses)
         suggested = {} if self.parent else clusters.suggested(cells, clustering)
-        model = Model(
+        return Model(
             encoding=self.division.encoding,
             map=fused,
             cells=cells,
             topographic_error=quality.usage(fused, match)[1],
             clustering=clustering,
-            scatter=Scatter.of(fused, cells, rows[sample], None if labels is None else labels[sample]),
+            scatter=scatter,
             spec=self.spec,
-            members=tuple(members),
-            member_usage=tuple(Usage(*quality.usage(member, splits[0].match(member))) for member in members),
-            metrics=metrics,
-            labels=votes and votes.with_members(fused, members, splits),
+            labels=None if labels is None else Labels.fit(self.division.classes, fused, match.units, labels),
             calibration=calibration,
             notes=(*self.notes, _ONE_CLUSTER) if suggested else self.notes,
             clusterings=suggested,
         )
-        return with_clusters_of(self.parent, model) if self.parent else model
 
     def _clusters(self, fused: Map, cells: Cells, winners: Ints) -> clusters.Clustering:
         """A small table needs its held-out rows too, to tell a valley from chance."""
@@ -106,13 +120,6 @@ class Plan:
         if held and len(rows) <= _MOST_ROWS_TO_JOIN:
             rows, winners = np.vstack([rows, held.rows]), np.append(winners, fused.winners(held.rows))
         return clusters.automatic(cells, rows, winners)
-
-    def _metrics(
-        self, fused: Map, members: Sequence[Map], single: Map, splits: Sequence[Split], progress: Progress
-    ) -> Metrics:
-        compared, encoding = quality.compare(fused, members, single, splits, progress), self.division.encoding
-        judged = verdict(fused, splits, compared, [encoding.span(name) for name in encoding.features])
-        return Metrics(compared[0], compared[1] if self.division.holdout else None, judged)
 
 
 def fit(

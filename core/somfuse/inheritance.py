@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import scipy
 from pydantic import ValidationError
-from scipy.spatial.distance import cdist
 
 from somfuse.answers.clusterings import carry
 from somfuse.answers.clusters import Clustering
@@ -58,7 +58,7 @@ def with_clusters_of(parent: Model, model: Model) -> Model:
     before, now = (_centres(each) for each in (parent, model))
     means, weights = parent.cells.occupied
     owners = np.unique(parent.clustering.units[parent.cells.weights > 0], return_inverse=True)[1]
-    halfway = (cdist(before, before) + np.diag(np.full(len(before), np.inf))).min(1) / 2
+    halfway = (scipy.spatial.distance.cdist(before, before) + np.diag(np.full(len(before), np.inf))).min(1) / 2
     radii = np.sqrt(
         np.bincount(owners, weights * ((means - before[owners]) ** 2).sum(1)) / np.bincount(owners, weights)
     )

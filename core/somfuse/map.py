@@ -10,6 +10,7 @@ from somfuse import threads
 from somfuse.arrays import Floats, Floats32, Ints
 from somfuse.errors import InputError
 from somfuse.kernels.search import Match, Search
+from somfuse.kernels.sums import stretches
 from somfuse.topology import Graph, Lattice
 
 Winner = Literal["distance", "activation"]
@@ -55,9 +56,7 @@ class Map:
         if not np.isnan(rows.max(initial=0)):
             return None
         weights = np.ones(rows.shape[1]) if self.dimension_weights is None else self.dimension_weights
-        absent = [(np.isnan(rows[part]) * weights).sum(1) for part in threads.slices(len(rows), 4096)]
-        present = weights.sum() - np.concatenate(absent)
-        return weights.sum() / np.where(present > 0, present, np.nan)
+        return stretches(np.ascontiguousarray(rows, np.float32), weights)
 
     def edge_lengths(self) -> Floats:
         """The distance in model space between the two units of each edge."""

@@ -13,3 +13,14 @@ def unwatched(done: float) -> None:
 def stage(progress: Progress, start: float, end: float) -> Progress:
     """The progress of a part of the work that runs from `start` to `end` of the whole."""
     return lambda done: progress(start + done * (end - start))
+
+
+def never_falling(progress: Progress) -> Progress:
+    """For work that runs side by side. A part that only wants the chance to be cancelled reports 0."""
+    highest = 0.0
+
+    def report(done: float) -> None:
+        nonlocal highest
+        progress(highest := max(highest, done))
+
+    return report

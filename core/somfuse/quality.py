@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from somfuse import threads
 from somfuse.arrays import Floats, Floats32, Ints
+from somfuse.kernels.lanes import LANES
 from somfuse.kernels.neighbourhoods import count_unjoined
-from somfuse.kernels.ranks import intrusion, pairwise_squared
+from somfuse.kernels.ranks import intrusion, pairwise_squared, rank_in_order
 from somfuse.kernels.search import Match, Search
 from somfuse.kernels.sums import totals
 from somfuse.map import Map
-from somfuse.progress import Progress, unwatched
 
 MEASURED_ROWS = 20_000
 _RANKED_ROWS = 500
@@ -55,9 +55,12 @@ class Split:
         self.rows = np.ascontiguousarray(rows[kept], np.float32)
         self.labels = None if labels is None else labels[kept]
         self.ranked = _scattered(len(self.rows), _RANKED_ROWS)
-        weights = np.ones(rows.shape[1]) if dimension_weights is None else dimension_weights
-        self.ranks = _ranks(self.rows[self.ranked], weights)
+        self._weights = np.ones(rows.shape[1]) if dimension_weights is None else dimension_weights
         self._matches = WeakKeyDictionary[Map, Match]()
+
+    @cached_property
+    def ranks(self) -> Floats32:
+        return _ranks(self.rows[self.ranked], self._weights)
 
     def match(self, map: Map) -> Match:
         """Searched once, for the measures and for whoever asks after them."""
@@ -85,27 +88,16 @@ def measure(map: Map, splits: Sequence[Split]) -> list[Measures]:
 
 
 def compare(
-    fused: Map, members: Sequence[Map], single: Map, splits: Sequence[Split], progress: Progress = unwatched
+    fused: Sequence[Measures],
+    members: Sequence[Sequence[Measures]],
+    single: Sequence[Measures],
+    splits: Sequence[Split],
 ) -> list[Comparison]:
-    """A comparison on each split. The best member is the one with the lowest MSQE on the first."""
-    maps = list(dict.fromkeys([fused, single, *members]))
-
-    def measured(index: int) -> list[Measures]:
-        progress(index / len(maps))
-        return measure(maps[index], splits)
-
-    found = dict(zip(maps, threads.each(measured, range(len(maps))), strict=True))
-    best = min(members, key=lambda member: found[member][0].msqe)
+    """A comparison on each split, of what `measure` gave. The best member has the lowest MSQE on the first."""
+    best = min(members, key=lambda member: member[0].msqe)
     return [
-        Comparison(
-            rows=len(split.rows),
-            fused=found[fused][index],
-            members=(of_members := tuple(found[member][index] for member in members)),
-            member_mean=Measures.mean(of_members),
-            best_member=found[best][index],
-            single=found[single][index],
-        )
-        for index, split in enumerate(splits)
+        Comparison(len(split.rows), fused[at], of_members, Measures.mean(of_members), best[at], single[at])
+        for at, (split, of_members) in enumerate(zip(splits, zip(*members, strict=True), strict=True))
     ]
 
 
@@ -147,24 +139,22 @@ def _topographic_errors(map: Map, match: Match) -> Ints:
     return errors
 
 
-def _ranks(rows: Floats32, dimension_weights: Floats) -> Ints:
-    """For each pair of rows, one more than the number of other rows that are strictly nearer to the first."""
+def _ranks(rows: Floats32, dimension_weights: Floats) -> Floats32:
+    """For each pair of rows, one more than the number of other rows that are strictly nearer to the second."""
     squared = np.full((len(rows), len(rows)), -1.0)
     pairwise_squared(rows, dimension_weights, squared)
-    order = np.argsort(squared, axis=1)
-    ordered = np.take_along_axis(squared, order, axis=1)
-    firsts = np.where(ordered != np.roll(ordered, 1, axis=1), np.arange(len(rows)), 0)
-    ranks = np.empty_like(order)
-    np.put_along_axis(ranks, order, np.maximum.accumulate(firsts, axis=1), axis=1)
+    ranks = np.zeros((len(rows), -(-len(rows) // LANES) * LANES), np.float32)
+    rank_in_order(squared, np.argsort(squared, axis=1), ranks)
     return ranks
 
 
-def _trustworthiness(map: Map, ranks: Ints, winners: Ints) -> float:
+def _trustworthiness(map: Map, ranks: Floats32, winners: Ints) -> float:
     count = len(winners)
     k = min(_TRUSTED_NEIGHBOURS, (count - 1) // 2)
     if k < 1:
         return 1.0
-    places = np.ascontiguousarray(map.topology.positions[winners].T)
+    places = np.zeros((2, ranks.shape[1]), np.float32)
+    places[:, :count] = map.topology.positions[winners].T
     return 1 - 2 * intrusion(ranks, places, map.topology.period, k) / (count * k * (2 * count - 3 * k - 1))
 
 

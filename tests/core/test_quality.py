@@ -77,7 +77,9 @@ def test_units_take_the_majority_label_and_empty_ones_borrow():
 
 def test_the_best_member_is_chosen_on_the_training_rows():
     near, far, fused = line(0, 1), line(5, 6), line(2, 3)
-    train, held_out = quality.compare(fused, [far, near], far, [Split(rows(0, 1)), Split(rows(5, 6))])
+    splits = [Split(rows(0, 1)), Split(rows(5, 6))]
+    fused, far, near = (quality.measure(map, splits) for map in (fused, far, near))
+    train, held_out = quality.compare(fused, [far, near], far, splits)
     assert (train.best_member.msqe, held_out.best_member.msqe) == (0, 20.5)
     assert (train.fused.msqe, train.single.msqe, train.member_mean.msqe) == (2.5, 20.5, 10.25)
 

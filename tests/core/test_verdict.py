@@ -3,7 +3,7 @@ import pytest
 
 from somfuse.diagnosis import Structure, structure
 from somfuse.map import Map
-from somfuse.quality import Split, compare
+from somfuse.quality import Split, compare, measure
 from somfuse.topology import Lattice
 from somfuse.verdict import verdict
 from tests.core import plain
@@ -20,7 +20,8 @@ def verdict_on_a_square(codebook):
     rng = np.random.default_rng(0)
     rows = (rng.uniform(-5.5, 5.5, (3000, 2)) @ [[1, 0, 0.5], [0, 1, 0.5]]).astype(np.float32)
     map, splits = Map(codebook @ [[1, 0, 0.5], [0, 1, 0.5]], LATTICE), [Split(rows[:2500]), Split(rows[2500:])]
-    return verdict(map, splits, compare(map, [map], map, splits), spans(rows))
+    measures = measure(map, splits)
+    return verdict(map, splits, compare(measures, [measures], measures, splits), spans(rows))
 
 
 @pytest.mark.parametrize("shape", [(60, 5), (400, 2), (400, 60), (5000, 8)])
@@ -29,6 +30,19 @@ def test_independent_columns_are_noise(shape, law):
     rng = np.random.default_rng(0)
     rows = plain.with_gaps(getattr(rng, law)(size=shape).astype(float), 0.05, rng).astype(np.float32)
     assert structure(rows, spans(rows)) is Structure.NOISE
+
+
+@pytest.mark.parametrize("copies", [1.2, 2, 5])
+def test_noise_with_repeated_rows_is_still_noise(copies):
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(np.resize(rng.normal(size=(400, 6)), (int(400 * copies), 6))).astype(np.float32)
+    assert structure(rows, spans(rows)) is Structure.NOISE
+
+
+def test_equal_rows_among_few_levels_are_a_pattern():
+    flags = np.random.default_rng(0).integers(2, size=(900, 6))
+    rows = np.column_stack([flags, flags[:, :3] ^ flags[:, 3:]]).astype(np.float32)
+    assert structure(rows, spans(rows)) is Structure.FOUND
 
 
 @pytest.mark.parametrize("kind", ["ring", "correlated", "one split column", "checkerboard"])

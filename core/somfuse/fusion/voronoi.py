@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy.sparse import csr_array
 
 from somfuse import threads
 from somfuse.arrays import Floats, Ints
@@ -60,15 +60,17 @@ class Voronoi(Fusion):
         return Map(codebook, graph, members[0].winner)
 
 
-def _cells(winners: Sequence[Ints], members: Sequence[Map]) -> csr_array:
+def _cells(winners: Sequence[Ints], members: Sequence[Map]) -> "scipy.sparse.csr_array":
     """The units of all the members × the rows, with 1 where the unit wins the row."""
     firsts = np.cumsum([0, *(member.units for member in members)])
     units = (np.column_stack(winners) + firsts[:-1]).ravel()
     starts = np.arange(0, len(units) + 1, len(members))
-    return csr_array((np.ones(len(units), np.int32), units, starts), shape=(len(winners[0]), firsts[-1])).T.tocsr()
+    return scipy.sparse.csr_array(
+        (np.ones(len(units), np.int32), units, starts), shape=(len(winners[0]), firsts[-1])
+    ).T.tocsr()
 
 
-def _similar_pairs(cells: csr_array, limit: float, progress: Progress) -> tuple[Ints, Floats]:
+def _similar_pairs(cells: "scipy.sparse.csr_array", limit: float, progress: Progress) -> tuple[Ints, Floats]:
     """The pairs of cells whose dissimilarity is below `limit`, and that dissimilarity."""
     sizes, by_row = np.diff(cells.indptr), cells.T.tocsr()
 

@@ -1,11 +1,8 @@
 """Scores from rows and units rounded to int16, which take half the time, and a bound on how wrong they can be."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from somfuse.arrays import Floats32
-from somfuse.kernels.compiling import OutShorts4, OutSingles2, Singles2, Singles3, inlined, kernel
+from somfuse.kernels.compiling import OutSingles2, Singles2, Singles3, inlined, kernel
 from somfuse.kernels.lanes import (
     FAST_INTEGERS,
     LANES,
@@ -29,29 +26,15 @@ _FINEST_STEP = 1e-22
 _FEWEST_COLUMNS, _FEWEST_TILES = 10, 8  # below these, rounding the rows costs more than it saves
 
 
-class Coarse(NamedTuple):
-    pairs: Floats32
-    """As `Tiles.negated`, in steps, with two columns in the bits of each value."""
-    step: float
-    error: float
-    """The farthest that rounding moved a unit."""
-
-
-NOT_COARSE = Coarse(np.empty((0, 0, TILE), np.float32), 0.0, 0.0)
-
-
-def coarsened(codebook: Floats32) -> Coarse:
-    tiles, width = -(-len(codebook) // TILE), codebook.shape[1]
-    if not FAST_INTEGERS or width < _FEWEST_COLUMNS or tiles < _FEWEST_TILES:
-        return NOT_COARSE
-    pairs = np.zeros((tiles, -(-width // 2), TILE, 2), np.int16)
-    step, error = _round_units(codebook, pairs)
-    return Coarse(pairs.view(np.float32)[..., 0], step, error) if step else NOT_COARSE
-
-
 @kernel
-def _round_units(codebook: Singles2, pairs: OutShorts4) -> tuple[float, float]:
-    """The step and the error. The step is 0 if the weights are too small or too large for float32 to scale."""
+def coarsened(codebook: Singles2, by_distance: bool) -> tuple[Singles3, float, float]:
+    """Tiles of −w in steps, with two columns in the bits of each value; the step; and the most that a unit moved.
+
+    There are no tiles where this would not pay, or the weights are too small or too large for float32 to scale.
+    """
+    tiles, width, unused = -(-len(codebook) // TILE), codebook.shape[1], np.empty((0, 0, TILE), np.float32)
+    if not (FAST_INTEGERS and by_distance) or width < _FEWEST_COLUMNS or tiles < _FEWEST_TILES:
+        return unused, 0.0, 0.0
     reach, error = 0.0, 0.0
     for unit in range(len(codebook)):
         length, peak = 0.0, 0.0
@@ -61,15 +44,17 @@ def _round_units(codebook: Singles2, pairs: OutShorts4) -> tuple[float, float]:
         reach = max(reach, length / 4, peak)
     step = np.sqrt(reach) / _LARGEST
     if not 1e-12 < step < 1e8:
-        return 0.0, 0.0
+        return unused, 0.0, 0.0
+    pairs = np.zeros((tiles, -(-width // 2), TILE), np.float32)
+    halves = pairs.view(np.int16)
     for unit in range(len(codebook)):
         tile, slot, moved = unit // TILE, unit % TILE, 0.0
         for column in range(codebook.shape[1]):
             steps = codebook[unit, column] * (-1 / step)
-            pairs[tile, column >> 1, slot, column & 1] = np.rint(steps)
+            halves[tile, column >> 1, 2 * slot + (column & 1)] = np.rint(steps)
             moved += (steps - np.rint(steps)) ** 2
         error = max(error, moved)
-    return step, step * np.sqrt(error)
+    return pairs, step, step * np.sqrt(error)
 
 
 @inlined

@@ -3,12 +3,13 @@
 import contextlib
 import zlib
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 import numpy as np
 from numba import njit, types
+from numba.extending import typeof_impl
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,6 +20,7 @@ Singles2 = Annotated[NDArray[np.float32], types.Array(types.float32, 2, "C", rea
 Singles3 = Annotated[NDArray[np.float32], types.Array(types.float32, 3, "C", readonly=True)]
 Doubles1 = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C", readonly=True)]
 Doubles2 = Annotated[NDArray[np.float64], types.Array(types.float64, 2, "C", readonly=True)]
+Doubles3 = Annotated[NDArray[np.float64], types.Array(types.float64, 3, "C", readonly=True)]
 Ints1 = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
 Ints2 = Annotated[NDArray[np.int64], types.Array(types.int64, 2, "C", readonly=True)]
 OutSingles1 = Annotated[NDArray[np.float32], types.float32[::1]]
@@ -28,7 +30,6 @@ OutDoubles1 = Annotated[NDArray[np.float64], types.float64[::1]]
 OutDoubles2 = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 OutInts1 = Annotated[NDArray[np.int64], types.int64[::1]]
 OutInts2 = Annotated[NDArray[np.int64], types.int64[:, ::1]]
-OutShorts4 = Annotated[NDArray[np.int16], types.int16[:, :, :, ::1]]
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 # Sums may be reordered, so that they vectorise. Full fastmath would assume that there is no NaN, which is our gap.
@@ -44,29 +45,35 @@ _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file_
 KERNELS: list[Callable[[], Any]] = []
 
 
+class _Kernel:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.compiled = cache(partial(_compile, function))
+        function.__qualname__ += f"_{_SOURCES:x}"
+        KERNELS.append(self.compiled)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled()(*arguments)
+
+
+def _compile(function: Callable[..., Any]) -> Any:
+    hints = get_type_hints(function, include_extras=True)
+    signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for name, hint in hints.items() if name != "return")
+    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles afresh
+        dispatcher.enable_caching()
+    dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
+
+
+@typeof_impl.register
+def _as_called_by_another_kernel(called: _Kernel, _: Any) -> Any:
+    return types.Dispatcher(called.compiled())
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, cached and free of the GIL. It does not check bounds: its caller must."""
-
-    @cache
-    def compiled() -> Any:
-        hints = get_type_hints(function, include_extras=True)
-        signature = tuple(
-            _SCALARS.get(hint) or hint.__metadata__[0] for name, hint in hints.items() if name != "return"
-        )
-        dispatcher = njit(nogil=True, **_OPTIONS)(function)
-        with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles afresh
-            dispatcher.enable_caching()
-        dispatcher.compile(signature)
-        dispatcher.disable_compile()
-        return dispatcher
-
-    @wraps(function)
-    def call(*arguments: Any) -> Any:
-        return compiled()(*arguments)
-
-    function.__qualname__ += f"_{_SOURCES:x}"
-    KERNELS.append(compiled)
-    return cast(Function, call)
+    return cast(Function, _Kernel(function))
 
 
 def inlined(function: Function) -> Function:

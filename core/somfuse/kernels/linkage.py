@@ -4,7 +4,7 @@ A group's line lists the items that are linked to all of its own, in order, each
 """
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from somfuse.arrays import Ints
 from somfuse.kernels.compiling import Ints1, OutInts1, OutInts2, inlined, kernel
@@ -14,7 +14,7 @@ _END, _SIZE, _SEEN, _WORST, _CHAIN = range(5)
 
 def complete_linkage(count: int, pairs: Ints) -> Ints:
     """Each item's group, given pairs from the closest on: two groups merge once every pair between them has come."""
-    links = csr_array((np.arange(1, len(pairs) + 1, dtype=np.int32), pairs.T), shape=(count, count))
+    links = scipy.sparse.csr_array((np.arange(1, len(pairs) + 1, dtype=np.int32), pairs.T), shape=(count, count))
     links = links + links.T
     links.sort_indices()
     starts, others, ranks = (each.astype(np.int64) for each in (links.indptr, links.indices, links.data))

@@ -59,13 +59,9 @@ class Pulls(NamedTuple):
 
 def pulls(rows: Floats32, picks: Ints, codebook: Floats32, neighbours: Ints, anchors: Anchors | None) -> Pulls:
     """Those of `rows[picks]`. Without anchors, a row's home is its nearest unit."""
-    tiles = tiled(codebook)[:3]
-    wanted, places, price = anchors or (np.empty((len(rows), 0), np.float32), codebook[:, :1], 0.0)
-    negated, _, half_norms, _ = tiled(places)
-    priced = (
-        negated[:, : wanted.shape[1]] * np.float32(price),
-        np.where(np.isinf(half_norms), 0, half_norms) * np.float32(price),
-    )
+    wanted, places, price = anchors or (np.empty((len(rows), 0), np.float32), codebook[:, :0].copy(), 0.0)
+    tiles, (negated, _, half_norms, _) = tiled(codebook, True)[:3], tiled(places, True)
+    priced = negated * np.float32(price), np.where(np.isinf(half_norms), 0, half_norms) * np.float32(price)
 
     def add_up(part: slice) -> tuple[Floats32, Floats, float]:
         forces, masses = np.zeros_like(codebook), np.zeros(len(codebook))

@@ -1,10 +1,12 @@
-"""The two loops behind trustworthiness: distances between rows, and the false neighbours that a map gives them."""
+"""The loops behind trustworthiness: distances between rows, and the false neighbours that a map gives them."""
 
 import numpy as np
 
-from somfuse.kernels.compiling import Doubles1, Doubles2, Ints2, OutDoubles2, Singles2, kernel
+from somfuse.kernels.compiling import Doubles1, Doubles2, Ints2, OutDoubles2, OutSingles2, Singles2, inlined, kernel
+from somfuse.kernels.lanes import LANES, Lanes, add, divide, fma, load, multiply, splat, store, subtract, where_less
+from somfuse.kernels.tiles import in_order, new_block
 
-_TIE = 1e-9
+_TIE = 3e-5  # of a squared distance; more than float32 makes of equal steps on a lattice
 
 
 @kernel
@@ -21,28 +23,57 @@ def pairwise_squared(rows: Singles2, dimension_weights: Doubles1, squared: OutDo
 
 
 @kernel
-def intrusion(ranks: Ints2, places: Doubles2, period: Doubles1, k: int) -> float:
-    """How far beyond `k` each row's `k` nearest on the map are ranked. Rows tied on the map share the places left."""
-    count, total = len(ranks), 0.0
-    apart, nearest = np.empty(count), np.empty(k)
-    for a in range(count):
+def rank_in_order(squared: Doubles2, order: Ints2, ranks: OutSingles2) -> None:
+    """`ranks[b, a]` is the first place in row a's `order` at which another is as far from it as b is."""
+    for a in range(len(squared)):
+        first = 0
+        for place in range(len(squared)):
+            first = first if squared[a, order[a, place]] == squared[a, order[a, first]] else place
+            ranks[order[a, place], a] = first
+
+
+@inlined
+def _squared_step(a: Lanes, b: float, period: float) -> Lanes:
+    step = subtract(a, splat(b))
+    step = where_less(step, splat(0), subtract(splat(0), step), step)
+    around = subtract(splat(period), step)
+    step = where_less(around, step, around, step)
+    return multiply(step, step)
+
+
+@kernel
+def intrusion(ranks: Singles2, places: Singles2, period: Doubles1, k: int) -> float:
+    """How far beyond `k` each row's `k` nearest on the map are ranked. Rows tied on the map share the places left.
+
+    Rows ride in the lanes, so `ranks` and `places` are padded to whole vectors.
+    """
+    count, padded, total = len(ranks), ranks.shape[1], 0.0
+    apart, nearest, zero, one = new_block(count), new_block(k), splat(0), splat(1)
+    for first in range(0, count, LANES):
+        x, y = load(places, first), load(places, padded + first)
         for b in range(count):
-            dx, dy = abs(places[0, a] - places[0, b]), abs(places[1, a] - places[1, b])
-            apart[b] = min(dx, period[0] - dx) ** 2 + min(dy, period[1] - dy) ** 2
-        apart[a] = np.inf
+            across, down = _squared_step(x, places[0, b], period[0]), _squared_step(y, places[1, b], period[1])
+            store(apart, b * LANES, add(across, down))
+        for lane in range(min(LANES, count - first)):
+            apart[first + lane, lane] = np.inf
         for slot in range(k):
-            nearest[slot] = np.inf
+            store(nearest, slot * LANES, splat(np.inf))
         for b in range(count):
-            if apart[b] < nearest[k - 1]:
-                slot = k - 1
-                while slot and nearest[slot - 1] > apart[b]:
-                    nearest[slot], slot = nearest[slot - 1], slot - 1
-                nearest[slot] = apart[b]
-        below, above = nearest[k - 1] - _TIE, nearest[k - 1] + _TIE
-        inside, reached, inside_excess, reached_excess = 0, 0, 0, 0
+            loser = load(apart, b * LANES)
+            for slot in range(k):
+                winner, loser = in_order(loser, load(nearest, slot * LANES))
+                store(nearest, slot * LANES, winner)
+        last = load(nearest, (k - 1) * LANES)
+        below, above = multiply(last, splat(1 - _TIE)), fma(last, splat(1 + _TIE), splat(1e-30))
+        inside = reached = inside_excess = reached_excess = zero
         for b in range(count):
-            excess = max(ranks[a, b] - k, 0)
-            inside, inside_excess = inside + (apart[b] < below), inside_excess + (excess if apart[b] < below else 0)
-            reached, reached_excess = reached + (apart[b] < above), reached_excess + (excess if apart[b] < above else 0)
-        total += inside_excess + (reached_excess - inside_excess) * (k - inside) / (reached - inside)
+            excess = in_order(subtract(load(ranks, b * padded + first), splat(k)), zero)[1]
+            is_inside = where_less(load(apart, b * LANES), below, one, zero)
+            is_reached = where_less(load(apart, b * LANES), above, one, zero)
+            inside, inside_excess = add(inside, is_inside), fma(is_inside, excess, inside_excess)
+            reached, reached_excess = add(reached, is_reached), fma(is_reached, excess, reached_excess)
+        share = divide(subtract(splat(k), inside), subtract(reached, inside))
+        store(nearest, 0, fma(share, subtract(reached_excess, inside_excess), inside_excess))
+        for lane in range(min(LANES, count - first)):
+            total += nearest[0, lane]
     return total

@@ -7,13 +7,14 @@ import numpy as np
 from somfuse import threads
 from somfuse.arrays import Floats, Floats32, Ints
 from somfuse.errors import InputError
-from somfuse.kernels.coarse import NOT_COARSE, coarse_dots, coarse_doubt, coarse_scores, coarsen_block, coarsened
+from somfuse.kernels.coarse import coarse_dots, coarse_doubt, coarse_scores, coarsen_block, coarsened
 from somfuse.kernels.compiling import Ints1, OutDoubles1, OutInts1, Singles1, Singles2, Singles3, inlined, kernel
-from somfuse.kernels.lanes import LANES, Lanes, add, fma, load, multiply, splat, store, subtract, where_less
+from somfuse.kernels.lanes import LANES, add, fma, load, multiply, splat, store, subtract, where_less
 from somfuse.kernels.tiles import (
     TILE,
     add_products,
     fill_block,
+    in_order,
     mask_gaps,
     new_block,
     squared_distance,
@@ -41,8 +42,7 @@ class Search:
     def __init__(self, codebook: Floats32 | Floats, by_distance: bool = True) -> None:
         self._codebook = np.ascontiguousarray(codebook, np.float32)
         self._by_distance = by_distance
-        self._tiles = tiled(self._codebook, by_distance)
-        self._coarse = coarsened(self._codebook) if by_distance else NOT_COARSE
+        self._laid_out = *tiled(self._codebook, by_distance), *coarsened(self._codebook, by_distance)
         units, width = codebook.shape
         self._rows_per_task = (_PRODUCTS_PER_TASK // (units * (width + 4)) // LANES + 1) * LANES
 
@@ -67,7 +67,7 @@ class Search:
         def search(part: slice) -> None:
             picked = np.arange(part.start, part.stop) if picks is None else picks[part]
             outputs = found.units[part], found.runners_up[part], found.squared[part]
-            _search(rows, picked, self._codebook, self._by_distance, *self._tiles, *self._coarse, *outputs)
+            search_rows(rows, picked, self._codebook, self._by_distance, *self._laid_out, *outputs)
 
         if len(found.units) <= self._rows_per_task:
             search(slice(0, len(found.units)))
@@ -107,14 +107,8 @@ def _settle(
     return best, second
 
 
-@inlined
-def _in_order(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
-    """The lower and the higher. A NaN in `a` counts as high."""
-    return where_less(a, b, a, b), where_less(a, b, b, a)
-
-
 @kernel
-def _search(
+def search_rows(
     rows: Singles2,
     picks: Ints1,
     codebook: Singles2,
@@ -153,18 +147,18 @@ def _search(
                 for score in scores:
                     second = where_less(score, low, best, where_less(score, next_low, unit, second))
                     best, unit = where_less(score, low, unit, best), add(unit, splat(1))
-                    low, loser = _in_order(score, low)
-                    next_low, loser = _in_order(loser, next_low)
-                    third_low = _in_order(loser, third_low)[0]
+                    low, loser = in_order(score, low)
+                    next_low, loser = in_order(loser, next_low)
+                    third_low = in_order(loser, third_low)[0]
             else:
                 for score in scores:
                     best, unit = where_less(score, low, unit, best), add(unit, splat(1))
-                    low, loser = _in_order(score, low)
-                    next_low = _in_order(loser, next_low)[0]
+                    low, loser = in_order(score, low)
+                    next_low = in_order(loser, next_low)[0]
             if expects_ties:
                 tile_low = scores[0]
                 for slot in range(1, TILE):
-                    tile_low = _in_order(scores[slot], tile_low)[0]
+                    tile_low = in_order(scores[slot], tile_low)[0]
                 store(tile_lows, tile * LANES, tile_low)
         # The places asked for are sure if each of them leads the next by more than the doubt.
         last, beaten = (next_low, third_low) if in_full else (low, next_low)
@@ -175,7 +169,7 @@ def _search(
         doubt = fma(splat((np.sqrt(width) + 2) * 2.0**-23), terms, splat(_UNDERFLOW))
         if coarse:
             doubt = add(doubt, coarse_doubt(norms, last, row_steps, error, width))
-        lead = _in_order(subtract(next_low, low), subtract(beaten, last))[0]
+        lead = in_order(subtract(next_low, low), subtract(beaten, last))[0]
         store(found, 0, where_less(doubt, where_less(beaten, splat(np.inf), lead, splat(0)), best, splat(-1)))
         store(found, LANES, second)
         store(found, 2 * LANES, add(last, doubt) if expects_ties else splat(np.inf))

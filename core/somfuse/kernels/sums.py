@@ -32,7 +32,7 @@ def totals(
     def add_up(part: slice) -> tuple[Floats, Floats, Floats]:
         sums, absent, hits = np.zeros((units, rows.shape[1])), np.zeros((units, rows.shape[1])), np.zeros(units)
         picked = np.arange(part.start, part.stop) if picks is None else picks[part]
-        _add_up(rows, picked, winners[part], _UNWEIGHTED if weights is None else weights[part], sums, absent, hits)
+        add_rows(rows, picked, winners[part], _UNWEIGHTED if weights is None else weights[part], sums, absent, hits)
         return sums, absent, hits
 
     parts = threads.slices(len(winners), max(32_768, 64 * units, -(-len(winners) // _MOST_TASKS))) or [slice(0, 0)]
@@ -43,7 +43,7 @@ def totals(
 
 
 @kernel
-def _add_up(
+def add_rows(
     rows: Singles2,
     picks: Ints1,
     winners: Ints1,
@@ -65,3 +65,16 @@ def _add_up(
         if gappy:
             for column in range(rows.shape[1]):
                 absent[unit, column] += weight * np.isnan(rows[row, column])
+
+
+@kernel
+def stretches(rows: Singles2, weights: Doubles1) -> Doubles1:
+    """For each row, the weight of all the columns over that of the ones that it has; NaN if it has none."""
+    found = np.empty(len(rows))
+    for row in range(len(rows)):
+        present = absent = 0.0
+        for column in range(rows.shape[1]):
+            present += 0.0 if np.isnan(rows[row, column]) else weights[column]
+            absent += weights[column] if np.isnan(rows[row, column]) else 0.0
+        found[row] = 1 + absent / present if present > 0 else np.nan
+    return found

@@ -4,18 +4,16 @@ A unit's score for a row is |w|²/2 − x·w, which ranks units as distance does
 column's part of |w|²/2 is taken off again, so a block pays only for the columns in which it has gaps.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import njit
 
-from somfuse.arrays import Floats32
 from somfuse.kernels.compiling import (
     Ints1,
     OutInts1,
-    OutSingles1,
     OutSingles2,
-    OutSingles3,
+    Singles1,
     Singles2,
     Singles3,
     inlined,
@@ -39,33 +37,15 @@ TILE = 6
 Scores = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
 
 
-class Tiles(NamedTuple):
-    """A codebook laid out for scoring. The units that pad its last tile never win."""
-
-    negated: Floats32
-    half_squares: Floats32
-    half_norms: Floats32
-    peaks: Floats32
-    """The largest half square in each column."""
-
-
-def tiled(codebook: Floats32, by_distance: bool = True) -> Tiles:
-    """Without `by_distance` the score is −x·w, so that the most active unit wins."""
-    shape = -(-len(codebook) // TILE), codebook.shape[1], TILE
-    tiles = Tiles(*np.empty((2, *shape), np.float32), np.empty(shape[::2], np.float32), np.zeros(shape[1], np.float32))
-    _lay_out(np.ascontiguousarray(codebook, np.float32), by_distance / 2, *tiles)
-    return tiles
-
-
 @kernel
-def _lay_out(
-    codebook: Singles2,
-    half: float,
-    negated: OutSingles3,
-    half_squares: OutSingles3,
-    half_norms: OutSingles2,
-    peaks: OutSingles1,
-) -> None:
+def tiled(codebook: Singles2, by_distance: bool) -> tuple[Singles3, Singles3, Singles2, Singles1]:
+    """A codebook laid out for scoring: −w, w²/2, the latter's sum for each unit and its peak in each column.
+
+    The units that pad the last tile never win. Without `by_distance` the score is −x·w, so the most active unit wins.
+    """
+    tiles, width, half = -(-len(codebook) // TILE), codebook.shape[1], by_distance / 2
+    negated, half_squares = np.empty((tiles, width, TILE), np.float32), np.empty((tiles, width, TILE), np.float32)
+    half_norms, peaks = np.empty((tiles, TILE), np.float32), np.zeros(width, np.float32)
     for unit in range(len(negated) * TILE):
         tile, slot, total = unit // TILE, unit % TILE, 0.0
         for column in range(codebook.shape[1]):
@@ -75,6 +55,7 @@ def _lay_out(
             total += half_square
             peaks[column] = max(peaks[column], half * weight * weight)
         half_norms[tile, slot] = total
+    return negated, half_squares, half_norms, peaks
 
 
 @njit
@@ -105,6 +86,12 @@ def fill_block(rows: Singles2, picks: Ints1, start: int, block: OutSingles2) -> 
     for ahead in range(start + LANES, min(start + 2 * LANES, len(picks))):
         for column in range(0, width, 16):
             prefetch(rows, picks[ahead] * width + column)
+
+
+@inlined
+def in_order(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    """The lower and the higher. A NaN in `a` counts as high."""
+    return where_less(a, b, a, b), where_less(a, b, b, a)
 
 
 @inlined
@@ -159,7 +146,7 @@ def tile_norms(absent: Singles2, gappy: Ints1, half_squares: Singles3, half_norm
     """|w|²/2 over the values that each row has. A padding unit gets infinity or NaN."""
     sums = splat_tile(half_norms, tile)
     for line in range(len(gappy)):
-        sums = add_column(load(absent, line * LANES), half_squares, tile, np.uint64(gappy[line]), sums, fma)
+        sums = add_column(load(absent, line * LANES), half_squares, tile, gappy[line], sums, fma)
     return sums
 
 

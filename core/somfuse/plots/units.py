@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from somfuse.arrays import Floats, Ints
 from somfuse.plots.colours import OTHER, Paint
@@ -53,7 +53,7 @@ def draw_units(sheet: Sheet, box: Box, topology: Lattice | Graph, colours: np.nd
         size = drawn.zoom * (1.08 if drawn.zoom < _SEAMLESS_BELOW else 0.96)
         outline = polygon(6, size / 3**0.5) if topology.kind == "hex" else polygon(4, size / 2**0.5, 0.5)
     else:
-        spacing = np.median(KDTree(centres).query(centres, k=2)[0][:, 1])
+        spacing = np.median(scipy.spatial.KDTree(centres).query(centres, k=2)[0][:, 1])
         radius = float(np.clip(0.38 * spacing, 0.01 + 0.003 * box.width, 0.12))
         outline = polygon(16 if radius > 0.04 else 8, radius)
         sheet.lines(centres[topology.edges], OTHER, 0.5 if radius > 0.03 else 0.3)

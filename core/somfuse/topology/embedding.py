@@ -1,10 +1,7 @@
 """Positions in the plane for the units of a graph: neighbours near, pieces apart, and no unit on top of another."""
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+import scipy
 
 from somfuse.arrays import Floats, Floats32, Ints
 from somfuse.kernels.search import Search
@@ -36,20 +33,23 @@ def embed(codebook: Floats32, edges: Ints, start: Floats | None = None) -> Float
     return places - places.min(0)
 
 
-def _links(codebook: Floats32, edges: Ints, rng: np.random.Generator) -> csr_array:
+def _links(codebook: Floats32, edges: Ints, rng: np.random.Generator) -> "scipy.sparse.csr_array":
     """The edges, and ties from each unit to a few near it, which keep strays and small pieces with their like."""
     units, pairs = len(codebook), [edges]
     for group in np.array_split(rng.permutation(units)[: _TIES * _MOST_CANDIDATES], min(_TIES, units // 2)):
         nearest, second = (group[found] for found in Search(codebook[group]).match(codebook)[:2])
         pairs.append(np.column_stack([np.arange(units), np.where(nearest == np.arange(units), second, nearest)]))
     both_ways = np.concatenate(pairs + [pair[:, ::-1] for pair in pairs])
-    return csr_array((np.ones(len(both_ways)), both_ways.T), shape=(units, units))
+    return scipy.sparse.csr_array((np.ones(len(both_ways)), both_ways.T), shape=(units, units))
 
 
-def _pivot_mds(codebook: Floats32, links: csr_array) -> Floats:
+def _pivot_mds(codebook: Floats32, links: "scipy.sparse.csr_array") -> Floats:
     """Brandes and Pich's, of hops. Between pieces, it takes the distance in model space."""
     pivots = np.unique(np.linspace(0, len(codebook) - 1, _PIVOTS).astype(int))
-    hops, straight = dijkstra(links, indices=pivots, unweighted=True), cdist(codebook[pivots], codebook)
+    hops, straight = (
+        scipy.sparse.csgraph.dijkstra(links, indices=pivots, unweighted=True),
+        scipy.spatial.distance.cdist(codebook[pivots], codebook),
+    )
     apart = np.isinf(hops)
     hops[apart] = 2 + hops[~apart].max() * (0.5 + straight[apart] / (straight.max() or 1))
     squared = hops.T**2
@@ -66,10 +66,10 @@ def _scaled(places: Floats) -> Floats:
 def _spaced(places: Floats) -> Floats:
     """Give a typical unit a little more room than on a hex lattice, and nudge apart those closer than one step."""
     around = min(6, len(places) - 1)
-    radius = np.median(KDTree(places).query(places, [around + 1])[0])
+    radius = np.median(scipy.spatial.KDTree(places).query(places, [around + 1])[0])
     places = places * (1 + around / 10) / radius
     for _ in range(_NUDGES):
-        first, second = KDTree(places).query_pairs(1.0, output_type="ndarray").T
+        first, second = scipy.spatial.KDTree(places).query_pairs(1.0, output_type="ndarray").T
         offsets = places[first] - places[second]
         nudges = offsets * (0.5 / np.hypot(*offsets.T) - 0.5)[:, None]
         np.add.at(places, first, nudges)

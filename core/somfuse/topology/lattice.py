@@ -75,8 +75,12 @@ class Lattice(Topology):
         across = np.abs(np.arange(1 - self.cols, self.cols) + shifts[:, None])
         return np.minimum(down, self.period[1] - down) ** 2, np.minimum(across, self.period[0] - across) ** 2
 
+    def gaussians(self, width: float) -> list[Floats]:
+        """The two factors of a neighbourhood, laid out as `steps` are."""
+        return [np.exp(part / (-2 * width**2)) * (part <= (_REACH * width) ** 2) for part in self.steps]
+
     def spread(self, values: Floats, width: float = 1.0) -> Floats:
-        down, across = (np.exp(part / (-2 * width**2)) * (part <= (_REACH * width) ** 2) for part in self.steps)
+        down, across = self.gaussians(width)
         lines = np.ascontiguousarray(values, np.float64).reshape(self.rows, self.cols * (values.size // self.units))
         spread = np.zeros_like(lines)
         spread_on_lattice(lines, down, across, spread)

@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-import numpy as np
-
 from somfuse.kernels.online import Rule, Update
 from somfuse.map import Map
 from somfuse.progress import Progress
@@ -23,6 +21,6 @@ class Som(LatticeAlgorithm):
     def train(self, sample: Sample, progress: Progress) -> Map:
         lattice, first, width = self.topology, start(self, sample), self.first_width(sample)
         if self.mode == "batch":
-            return Map(anneal(lattice, first, sample, width, progress).astype(np.float32), lattice)
+            return Map(anneal(lattice, first, sample, width, progress), lattice)
         schedule = Schedule(rates=(0.3, 0.01), widths=(width, 1.0))
         return Map(learn(lattice, first, sample, Rule(Update.SOM), schedule, progress), lattice)

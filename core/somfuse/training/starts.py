@@ -30,7 +30,7 @@ def ordered_start(algorithm: LatticeAlgorithm, sample: Sample, progress: Progres
         return first
     if sample.bag is None:  # what to do with strays and fine detail is for the rule to decide, so order as a member
         sample = replace(sample, bag=np.arange(len(sample)))
-    return anneal(algorithm.topology, first, sample, algorithm.first_width(sample), progress)
+    return anneal(algorithm.topology, first, sample, algorithm.first_width(sample), progress).astype(np.float64)
 
 
 def _flat(lattice: Lattice, plane: Plane) -> Floats:

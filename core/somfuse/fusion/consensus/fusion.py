@@ -57,7 +57,7 @@ class Consensus(Fusion):
             fit = Fit(lattice, typical.codebook, Sheet.of(lattice).spacing(typical.codebook))
         else:
             won = totals(pool, Search(places).winners(layout.astype(np.float32)), lattice.units)
-            fit = Fit(lattice, smoothed(lattice, won, _START_WIDTH, typical.codebook).astype(np.float32), None)
+            fit = Fit(lattice, smoothed(lattice, won.sums, won.counts, _START_WIDTH, typical.codebook), None)
         # The more rows a unit has, the less it needs its neighbours to steady it.
         support = np.clip(len(sample) / lattice.units / _USUAL_ROWS_PER_UNIT, 0.3, 40)
         stiffnesses = self.stiffness * np.geomspace(_STIFFNESS[0], _STIFFNESS[1] / support**_SOFTENING, _STEPS)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.linalg import solveh_banded
+import scipy
 
 from somfuse.arrays import Floats, Floats32, Ints
 from somfuse.kernels.elastic import add_penalty, add_thrust, strains
@@ -77,7 +77,9 @@ class Sheet:
         banded[:, 0] = masses[self._order]
         for springs, strengths in ((self._edges, stretching), (self._bends, bending)):
             add_penalty(springs.units, springs.factors, strengths / springs.spans**4, self._ranks, banded)
-        solved = solveh_banded(banded.T, sums[self._order], lower=True, overwrite_ab=True, check_finite=False)
+        solved = scipy.linalg.solveh_banded(
+            banded.T, sums[self._order], lower=True, overwrite_ab=True, check_finite=False
+        )
         return np.ascontiguousarray(solved[self._ranks], np.float32)
 
 
