@@ -90,7 +90,13 @@ def slices(total: int, size: int) -> list[slice]:
 _blas_lock = threading.Lock()
 _blas_limit = contextlib.ExitStack()
 _blas_users = 0
-_blas = cache(ThreadpoolController)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which must be loaded to be found)
+
+    return ThreadpoolController()
 
 
 @contextlib.contextmanager

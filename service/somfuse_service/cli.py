@@ -3,8 +3,6 @@
 import argparse
 import gc
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from somfuse.errors import SomfuseError
 from somfuse_service.commands.arguments import add_commands
@@ -26,32 +24,24 @@ def main() -> None:
     add_commands(commands)
 
     arguments = parser.parse_args()
+    # Modules and parsed rows are no garbage. At the usual pace, looking through them takes a fifth of the time.
+    gc.set_threshold(50_000)
     try:
         arguments.run(arguments)
     except SomfuseError as error:
         sys.exit(f"somfuse: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+    gc.freeze()  # or Python looks through it all again on its way out
 
 
 def _serve(arguments: argparse.Namespace) -> None:
-    with _lasting():
-        from somfuse_service.processes import serve
+    from somfuse_service.processes import serve
 
     serve(arguments.host, arguments.port, with_worker=not arguments.no_worker)
 
 
 def _work(arguments: argparse.Namespace) -> None:
-    with _lasting():
-        from somfuse_service.processes import work
+    from somfuse_service.processes import work
 
     work()
-
-
-@contextmanager
-def _lasting() -> Iterator[None]:
-    """Modules never become garbage. Looking through them slows the start by a fifth, and later stalls requests."""
-    gc.disable()
-    yield
-    gc.freeze()
-    gc.enable()

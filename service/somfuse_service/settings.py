@@ -4,8 +4,6 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
-from sqlalchemy import make_url
-from sqlalchemy.exc import ArgumentError
 
 from somfuse_service.memory import usable_memory
 
@@ -19,13 +17,16 @@ def _split(keys: object) -> object:
 Keys = Annotated[tuple[SecretStr, ...], NoDecode, BeforeValidator(_split)]
 
 
-class Settings(BaseSettings):
+class CommandSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SOMFUSE_", env_ignore_empty=True, frozen=True)
 
+    threads: PositiveInt | None = None
+
+
+class Settings(CommandSettings):
     database_url: SecretStr = SecretStr("sqlite:///somfuse.db")
     admin_keys: Keys = ()
     read_keys: Keys = ()
-    threads: PositiveInt | None = None
     max_upload_bytes: PositiveInt = 2 << 30
     max_queued_jobs: PositiveInt = 1000
     job_memory_bytes: PositiveInt = Field(default_factory=lambda: usable_memory() * 3 // 4)
@@ -35,9 +36,11 @@ class Settings(BaseSettings):
     @field_validator("database_url")
     @classmethod
     def _name_the_driver(cls, value: SecretStr) -> SecretStr:
+        from sqlalchemy import exc, make_url  # slow to import, and the commands need no database
+
         try:
             url = make_url(value.get_secret_value())
-        except (ArgumentError, ValueError):
+        except (exc.ArgumentError, ValueError):
             url = make_url("unreadable://")
         if url.get_backend_name() in ("postgresql", "postgres"):
             return SecretStr(url.set(drivername="postgresql+psycopg").render_as_string(hide_password=False))

@@ -13,7 +13,7 @@ from somfuse import threads
 from somfuse.errors import InputError, SomfuseError
 from somfuse.progress import Progress
 from somfuse_service.datasets.reading import Overrides
-from somfuse_service.settings import Settings
+from somfuse_service.settings import CommandSettings
 
 _OVERRIDE = re.compile(rf"(?<![\w'\"-])(?:{'|'.join(Overrides.model_fields)})=")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -24,7 +24,7 @@ _CLOSED_PIPE = 141
 def running() -> Iterator[None]:
     """Applies the settings, and turns each fault of a user's making into an error of one line."""
     try:
-        threads.set_count(Settings().threads)
+        threads.set_count(CommandSettings().threads)
         yield
     except SomfuseError as error:
         raise InputError(_for_a_terminal(str(error))) from None
