@@ -4,7 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from somfuse import threads
 from somfuse.errors import InputError
+from somfuse_service.datasets.reading import lines
 from somfuse_service.datasets.reading.notes import counted, quoted
 from somfuse_service.datasets.reading.source import Piece, Source, Upload, as_table, check_width, in_batches
 
@@ -15,6 +21,8 @@ CELL = re.compile(rf"\s*({QUOTED}|[^,\s]*(?:[^\S\t]+[^,\s]+)*)\s*(?:[,\t]|\n)")
 SPARSE_CELL = re.compile(rf"(\d+)\s+({QUOTED}|[^,\s}}]+)")
 ESCAPE = re.compile(r"\\(.)")
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+REGULAR_CELL = r"""([^,'"%{\\\p{Z}\p{Cc}\p{Cf}]+|'([^'\\]|\\[^nrt])*')"""
+REGULAR_LINE = f"^{REGULAR_CELL}(,{REGULAR_CELL})*$"
 
 
 @dataclass(frozen=True)
@@ -30,19 +38,19 @@ def matches(start: str) -> bool:
 
 
 def read(upload: Upload) -> Source:
-    attributes = _attributes(upload.lines("%"))
-    check_width(len(attributes))
-
-    def rows() -> Iterator[Sequence[str | None]]:
-        lines, size = upload.lines("%"), 0
-        _attributes(lines)
-        for number, line in lines:
-            upload.check_size(size := size + len(attributes))
-            yield _row(number, line, attributes)
+    attributes, last = _attributes(upload.lines("%"))
+    names = [attribute.name for attribute in attributes]
+    check_width(len(names))
 
     def pieces() -> Iterator[Piece]:
-        for batch in in_batches(rows()):
-            yield Piece(as_table(batch, [attribute.name for attribute in attributes]))
+        size = 0
+        for numbers, block in lines.in_blocks(upload, "%", last, len(names)):
+            upload.check_size(size := size + len(block) * len(names))
+            if (table := _split_regular(block, names)) is not None:
+                yield Piece(table)
+                continue
+            rows = (_row(number, line, attributes) for number, line in zip(numbers, block.to_pylist(), strict=True))
+            yield from (Piece(as_table(batch, names)) for batch in in_batches(rows))
 
     return Source(
         pieces,
@@ -51,11 +59,24 @@ def read(upload: Upload) -> Source:
     )
 
 
-def _attributes(lines: Iterator[tuple[int, str]]) -> list[Attribute]:
+def _split_regular(block: pa.Array, names: list[str]) -> pa.Table | None:
+    """None unless the rows are dense and written as Weka writes them, or with spaces and no quotes."""
+    if not lines.has_any(block, b"'") and lines.has_any(block, b" "):
+        block = pc.replace_substring(block, ", ", ",")
+    parts = [block[rows] for rows in threads.slices(len(block), len(block) // 8 + 1)]
+    if any(threads.each(lambda part: pc.match_substring_regex(part, REGULAR_LINE).false_count, parts)):
+        return None
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(block)], block), "\n")[0].as_buffer()
+    parsing = pyarrow.csv.ParseOptions(quote_char="'", double_quote=False, escape_char="\\")
+    return lines.split_csv(text, names, parsing, null_values=["?"], quoted_strings_can_be_null=False)
+
+
+def _attributes(head: Iterator[tuple[int, str]]) -> tuple[list[Attribute], int]:
+    """Also the number of the @data line."""
     attributes: list[Attribute] = []
-    for number, line in lines:
+    for number, line in head:
         if line.lower().startswith("@data"):
-            return attributes
+            return attributes, number
         if line.lower().startswith("@relation"):
             continue
         if not (found := ATTRIBUTE.match(line)) or found[2].lower().startswith("relational"):

@@ -6,14 +6,15 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from somfuse.errors import InputError
-from somfuse_service.datasets.reading import dialect, grid, header
+from somfuse_service.datasets.reading import dialect, grid, header, lines
 from somfuse_service.datasets.reading.header import Row, filled
 from somfuse_service.datasets.reading.layout import HEAD_CHARACTERS, Layout, find_layout, named_width, too_long
 from somfuse_service.datasets.reading.notes import counted, quoted
-from somfuse_service.datasets.reading.source import Source, Upload, as_table, in_batches, piece_bytes
+from somfuse_service.datasets.reading.source import Source, Upload, as_table, first_cells, in_batches, piece_bytes
 
 END = "\uffff"
 """A line added after the last, which ends up inside a cell if a quote is left open."""
@@ -36,6 +37,8 @@ def _tables(upload: Upload, layout: Layout) -> Iterator[pa.Table]:
         offset += len(block)
         _refuse_empty_lines(block, len(layout.names))
         regular = _split_regular(block, layout)
+        if regular is None and layout.delimiter == " ":
+            regular = _split_aligned(block, layout.names)
         batches = in_batches(_evened(block, layout, line, offset == end, upload))
         for table in (as_table(batch, layout.names) for batch in batches) if regular is None else [regular]:
             line += table.num_rows
@@ -80,21 +83,26 @@ def _split_regular(block: bytes, layout: Layout) -> pa.Table | None:
         return None
     if delimiter == " " and b"\t" in block:
         return None
-    keys = [str(column) for column in range(len(layout.names))]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(block),
-            pyarrow.csv.ReadOptions(column_names=keys, block_size=piece_bytes(len(keys)) // 16),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
-        )
-    except pa.ArrowInvalid:
+    parsing = pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes, ignore_empty_lines=False)
+    table = lines.split_csv(pa.py_buffer(block), layout.names, parsing, null_values=[""])
+    if table is not None and delimiter == " " and len({column.null_count for column in table.columns}) > 1:
         return None
-    if delimiter == " " and len({column.null_count for column in table.columns}) > 1:
+    return table
+
+
+def _split_aligned(block: bytes, names: list[str]) -> pa.Table | None:
+    """None unless every line is empty or has the header's width, and there are no quotes."""
+    if any(code in block for code in b'"\v\f'):
         return None
-    return table.rename_columns(layout.names)
+    stripped = lines.stripped(io.TextIOWrapper(io.BytesIO(block), "utf-8").read())
+    is_filled = pc.not_equal(stripped, "")
+    words = pc.ascii_split_whitespace(stripped.filter(is_filled))
+    if pc.not_equal(pc.list_value_length(words), len(names)).true_count:
+        return None
+    table = pa.table(first_cells(words, len(names)), names=names)
+    if is_filled.false_count:
+        table = table.take(pa.array(np.cumsum(is_filled) - 1, mask=np.logical_not(is_filled)))
+    return table
 
 
 def _has_padded_quotes(block: bytes, delimiter: str) -> bool:
@@ -105,8 +113,8 @@ def _evened(block: bytes, layout: Layout, first: int, is_last: bool, upload: Upl
     """Rows of the header's width. A comment or a remark under the table becomes an empty row."""
     width, remark = len(layout.names), None
     named = named_width(layout.names) or width
-    lines = io.TextIOWrapper(io.BytesIO(block), "utf-8")
-    for line, row in enumerate(dialect.split(chain(lines, [END]), layout.delimiter), first):
+    text = io.TextIOWrapper(io.BytesIO(block), "utf-8")
+    for line, row in enumerate(dialect.split(chain(text, [END]), layout.delimiter), first):
         if row == [END]:
             break
         if row and row[-1].endswith(END):

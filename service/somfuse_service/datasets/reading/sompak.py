@@ -4,48 +4,63 @@ import re
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from somfuse.arrays import Ints
 from somfuse.errors import InputError
+from somfuse_service.datasets.reading import lines
 from somfuse_service.datasets.reading.notes import counted, quoted
-from somfuse_service.datasets.reading.source import Piece, Source, Upload, as_table, check_width, in_batches
+from somfuse_service.datasets.reading.source import Piece, Source, Upload, check_width, first_cells
+from somfuse_service.datasets.reading.strings import among, without
 
 FIRST_LINE = re.compile(r"[1-9]\d{0,8}(\s+(hexa|rect)(\s+\w+){0,3})?")
 COMPONENT = re.compile(r"[-+]?[\d.]+([eE][-+]?\d+)?|x|NaN|nan")
-QUALIFIERS = ("weight=", "fixed=")
+QUALIFIERS = "(^| )(weight|fixed)=[^ ]*"
 
 
 def matches(start: str) -> bool:
-    lines = list(islice((line for line in map(str.strip, start.splitlines()) if line and line[0] != "#"), 2))
-    if len(lines) < 2 or not FIRST_LINE.fullmatch(lines[0]):
+    head = list(islice((line for line in map(str.strip, start.splitlines()) if line and line[0] != "#"), 2))
+    if len(head) < 2 or not FIRST_LINE.fullmatch(head[0]):
         return False
-    dimension, cells = int(lines[0].split()[0]), lines[1].split()
+    dimension, cells = int(head[0].split()[0]), head[1].split()
     return len(cells) > 1 and all(map(COMPONENT.fullmatch, cells[:dimension][:100]))
 
 
 def read(upload: Upload) -> Source:
-    dimension = int(next(upload.lines("#"))[1].split()[0])
+    number, first = next(upload.lines("#"))
+    dimension = int(first.split()[0])
     check_width(dimension)
     head = takewhile(lambda line: line.startswith("#") or len(line.split()) <= 5, islice(upload.text(), 100))
     names = next((line.split()[1:] for line in head if line.startswith(("#n ", "#att "))), [])
     names = names if len(names) == dimension else [""] * dimension
     upload.notes.add(f"Read the file as SOM_PAK data of {counted(dimension, 'dimension')}, in which x is a gap.")
 
-    def rows() -> Iterator[list[str | None]]:
-        for number, line in islice(upload.lines("#"), 1, None):
-            if len(cells := line.split()) < dimension:
-                raise InputError(
-                    f"Line {number}, {quoted(line)}, has {counted(len(cells), 'value')} where the "
-                    f"first line announces {dimension}. Write x for a gap."
-                )
-            words = [word for word in cells[dimension:] if not word.startswith(QUALIFIERS)]
-            if dimension + len(words) < len(cells):
-                upload.notes.add("Ignored the rows' weight= and fixed= qualifiers.")
-            yield [*(None if cell == "x" else cell for cell in cells[:dimension]), " ".join(words) or None]
-
     def pieces() -> Iterator[Piece]:
         is_labelled = False
-        for batch in in_batches(rows()):
-            table = as_table(batch, [*names, "label"])
-            is_labelled |= table.column(dimension).null_count < table.num_rows
+        for numbers, block in lines.in_blocks(upload, "#", number, dimension):
+            words = lines.words(block)
+            _refuse_short(numbers, block, pc.list_value_length(words), dimension)
+            columns = [without(cells, pc.equal(cells, "x")) for cells in first_cells(words, dimension)]
+            labels = _labels(pc.list_slice(words, dimension), upload)
+            is_labelled |= labels.null_count < len(labels)
+            table = pa.table([*columns, labels], names=[*names, "label"])
             yield Piece(table if is_labelled else table.remove_column(dimension))
 
     return Source(pieces, declared={dimension})
+
+
+def _refuse_short(numbers: Ints, block: pa.Array, lengths: pa.Array, dimension: int) -> None:
+    if (at := pc.index(pc.less(lengths, dimension), True).as_py()) >= 0:
+        raise InputError(
+            f"Line {numbers[at]}, {quoted(block[at].as_py())}, has {counted(lengths[at].as_py(), 'value')} where the "
+            f"first line announces {dimension}. Write x for a gap."
+        )
+
+
+def _labels(words: pa.ListArray, upload: Upload) -> pa.Array:
+    written = pc.binary_join(words, " ")
+    labels = pc.ascii_ltrim(pc.replace_substring_regex(written, QUALIFIERS, ""), " ")
+    if labels != written:
+        upload.notes.add("Ignored the rows' weight= and fixed= qualifiers.")
+    return without(labels, among(labels, [""]))

@@ -5,8 +5,9 @@ import tempfile
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from somfuse.arrays import Ints
@@ -75,6 +76,8 @@ class Source:
     """The names of those that it states to be categories."""
     delimiter: str | None = None
     """Given where the format leaves the decimal mark open."""
+    as_written: "Source | None" = None
+    """The same file in strings only. Given where a piece may hold numbers in place of their strings."""
 
 
 def check_width(columns: int) -> None:
@@ -87,7 +90,12 @@ def piece_bytes(columns: int) -> int:
     return max(PIECE_BYTES, PIECE_BYTES_PER_COLUMN * columns)
 
 
-def in_batches(rows: Iterable[Sequence[str | None]]) -> Iterator[list[Sequence[str | None]]]:
+def batch_rows(columns: int) -> int:
+    """How many rows of Python objects make a piece."""
+    return -(-piece_bytes(columns) // (PYTHON_BYTES_PER_CELL * max(1, columns)))
+
+
+def in_batches(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
     batch, size = [], 0
     for row in rows:
         batch.append(row)
@@ -101,4 +109,10 @@ def in_batches(rows: Iterable[Sequence[str | None]]) -> Iterator[list[Sequence[s
 
 def as_table(rows: Sequence[Sequence[str | None]], names: Sequence[str]) -> pa.Table:
     """Strings in columns, from rows that all have a cell for each name."""
-    return pa.table([pa.array(column, pa.string()) for column in zip(*rows, strict=True)], names=list(names))
+    return pa.table(first_cells(pa.array(rows, pa.list_(pa.string())), len(names)), names=list(names))
+
+
+def first_cells(rows: pa.ListArray, width: int) -> list[pa.Array]:
+    """As columns. Each row has at least so many cells."""
+    starts, cells = np.asarray(rows.offsets[:-1]), rows.values
+    return [cells.take(starts + at) for at in range(width)]
