@@ -4,14 +4,16 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from somfuse.encoding.cells import listed
 from somfuse.errors import InputError
 from somfuse_service.datasets.reading import grid, header
-from somfuse_service.datasets.reading.source import Source, Upload, as_table, in_batches
+from somfuse_service.datasets.reading.source import Source, Upload, in_batches
 
 HEAD_ROWS = 100
 BYTES_PER_CELL = 32
@@ -33,19 +35,20 @@ def read(upload: Upload) -> Source:
         raise InputError(f"The workbook cannot be read ({error}). Save it again as xlsx or CSV.") from error
     mark = upload.overrides.decimal or "."
 
-    def rows() -> Iterator[list[str]]:
+    def rows(start: int, stop: int | None = None) -> Iterator[list[Any]]:
         size = 0
-        for cells in sheet.iter_rows():
-            row = [_written(cell, mark) for cell in cells]
-            upload.check_size(size := size + sum(map(len, row)))  # one stored string can fill every cell
+        for row in islice(sheet.iter_rows(empty_as_none=True), start, stop):
+            # One stored string can fill every cell.
+            upload.check_size(size := size + sum([len(cell) for cell in row if type(cell) is str]))
             yield row
 
-    head = list(islice(rows(), sheet.start[0] + HEAD_ROWS + (upload.overrides.header or 0)))
-    found = header.find(head, upload)
+    last = sheet.start[0] + HEAD_ROWS + (upload.overrides.header or 0)
+    found = header.find([[_written(cell, mark) for cell in row] for row in rows(0, last)], upload)
 
     def tables() -> Iterator[pa.Table]:
-        for batch in in_batches(islice(rows(), found.start, None)):
-            yield as_table(batch, found.names or [""] * len(head[0]))
+        for batch in in_batches(rows(found.start)):
+            columns = [_strings(cells.tolist(), mark) for cells in np.array(batch, object).T]
+            yield pa.table(columns, names=found.names or [""] * len(columns))
 
     return Source(lambda: grid.pieces(tables(), found, upload.notes))
 
@@ -55,15 +58,40 @@ def _check_size(upload: Upload) -> None:
     archive = zipfile.ZipFile(upload.file)
     upload.check_size(sum(member.file_size for member in archive.infolist()))
     for member in archive.infolist():
-        rows, columns, tail = 0, 0, b""
         with archive.open(member) as stream:
-            while block := stream.read(4 << 20):
-                if cells := FILLED_CELL.findall(tail + block):
+            if _is_surely_small(stream, upload.max_bytes // BYTES_PER_CELL):
+                continue
+            rows, columns = 0, 0
+            for block in _blocks(stream):
+                if cells := FILLED_CELL.findall(block):
                     letters, digits = zip(*cells, strict=True)
                     rows = max(rows, *(int(number[:20]) for number in set(digits)))
                     columns = max(columns, *map(_column_number, set(letters)))
                     upload.check_size(rows * columns * BYTES_PER_CELL)
-                tail = block[-1000:]
+
+
+def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """They overlap, so that each tag is whole in one."""
+    stream.seek(0)
+    tail = b""
+    while block := stream.read(4 << 20):
+        yield tail + block
+        tail = block[-1000:]
+
+
+def _is_surely_small(stream: IO[bytes], max_cells: int) -> bool:
+    """Whether no cell lies right of the first rows, or further down than their width allows. One search tells."""
+    first_cells = FILLED_CELL.findall(stream.read(1 << 18))
+    last = max({b"A", *(letters[:8] for letters, _ in first_cells)}, key=_column_number)
+    right, below = _after(last.decode().upper(), "[A-Za-z]"), _after(str(max_cells // _column_number(last)), r"\d")
+    outside = rf"""r=["'](({right})\d+|[A-Za-z]+({below}))["']([^>]*[^/>])?>"""
+    return not any(pc.match_substring_regex(pa.array([block]), outside).true_count for block in _blocks(stream))
+
+
+def _after(limit: str, symbol: str) -> str:
+    """A pattern for what is longer than `limit`, or as long and later in the alphabet."""
+    later = (rf"{limit[:at]}[^\x00-{limit[at]}]{symbol}{{{len(limit) - at - 1}}}" for at in range(len(limit)))
+    return "|".join([f"{symbol}{{{len(limit) + 1},}}", *later])
 
 
 def _column_number(letters: bytes) -> int:
@@ -94,8 +122,18 @@ def _sheet(book: Any, upload: Upload) -> Any:
     return chosen
 
 
+def _strings(cells: list[Any], mark: str) -> pa.Array:
+    """`_written` of each cell."""
+    numbers = pa.array([cell if type(cell) is float else None for cell in cells], pa.float64())
+    sizes = np.abs(numbers.to_numpy(zero_copy_only=False))
+    is_usual = (sizes == 0) | ((sizes >= 1e-4) & (sizes < 1e10))  # beyond, Arrow and Python differ on exponents
+    strings = numbers.cast(pa.string())
+    others = pa.array([_written(cells[at], mark) for at in np.flatnonzero(~is_usual).tolist()], pa.string())
+    return pc.replace_with_mask(strings if mark == "." else pc.replace_substring(strings, ".", mark), ~is_usual, others)
+
+
 def _written(cell: object, mark: str) -> str:
     """A cell as text, which the same rules then read as they would a CSV file's."""
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", mark)
-    return str(cell)
+    return "" if cell is None else str(cell)
