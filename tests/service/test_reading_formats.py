@@ -14,8 +14,7 @@ import pytest
 
 from somfuse.errors import InputError
 from somfuse_service.datasets import chunks
-from somfuse_service.datasets.reading import records as json_reader
-from somfuse_service.datasets.reading import source, spool
+from somfuse_service.datasets.reading import json_values, source, spool
 from somfuse_service.datasets.reading.binary import read_body
 from somfuse_service.errors import TooLarge
 from tests.service.tables import (
@@ -86,7 +85,7 @@ def pieces(request, monkeypatch):
         monkeypatch.setattr(source, "PIECE_BYTES", 2000)
         monkeypatch.setattr(source, "PIECE_BYTES_PER_COLUMN", 1)
         monkeypatch.setattr(spool, "MEMORY_BYTES", 1000)
-        monkeypatch.setattr(json_reader, "BLOCK", 150)
+        monkeypatch.setattr(json_values, "BLOCK", 150)
 
 
 @pytest.mark.parametrize("form", FORMATS)

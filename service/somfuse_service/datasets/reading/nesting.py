@@ -1,6 +1,7 @@
-"""Arrow's structs and vectors as columns of their own, named as nested JSON is: `address.city`, `embedding.1`."""
+"""Nested JSON, and Arrow's structs and vectors, as columns of their own: `address.city`, `embedding.1`."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +12,17 @@ from somfuse_service.datasets.reading.notes import quoted
 from somfuse_service.datasets.reading.source import Upload, check_width
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+
+
+def flattened_record(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[Any, str | None]]:
+    for key, value in record.items():
+        name = f"{prefix}{key}" if prefix else key
+        if isinstance(value, dict):
+            yield from flattened_record(value, f"{name}.")
+        elif isinstance(value, list):
+            yield from flattened_record(dict(enumerate(value, 1)), f"{name}.")
+        else:
+            yield name, str(value) if isinstance(value, bool) else value
 
 
 def flattened(batches: Iterable[pa.RecordBatch], upload: Upload) -> Iterator[pa.RecordBatch]:

@@ -1,22 +1,23 @@
-"""JSON and JSON Lines. Numbers stay as they are written until their column's type is known."""
+"""JSON and JSON Lines, in their usual shapes."""
 
-import json
 import re
-from collections.abc import Iterator
-from itertools import islice
-from operator import methodcaller
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, groupby, islice
+from typing import Any
 
+import pyarrow as pa
+
+from somfuse import threads
 from somfuse.errors import InputError
+from somfuse_service.datasets.reading import json_values
 from somfuse_service.datasets.reading.header import is_value
+from somfuse_service.datasets.reading.nesting import flattened_record
 from somfuse_service.datasets.reading.notes import quoted
-from somfuse_service.datasets.reading.source import Piece, Source, Upload, as_table, check_width, in_batches
-from somfuse_service.errors import TooLarge
+from somfuse_service.datasets.reading.source import Piece, Source, Upload, as_table, batch_rows, check_width, in_batches
 
-BLOCK = 1 << 20
-MAX_VALUE = 256 << 20
 START = re.compile(r'(?:\s*+(?://|```|# ).*+)*+\s*(\{\s*["}]|\[\s*([\[\]{]|(-?[\d.]+|"[^"]*"|null|true|false)\s*,))')
-BETWEEN = re.compile(r"[\s,]*")
+FLAT = {str, type(None)}
 
 
 def matches(start: str) -> bool:
@@ -24,20 +25,32 @@ def matches(start: str) -> bool:
 
 
 def read(upload: Upload) -> Source:
-    def pieces() -> Iterator[Piece]:
-        names: dict[str | int, None] = {}
-        for batch in in_batches(_rows(upload, names)):
-            rows = [[*row, *[None] * (len(names) - len(row))] for row in batch]
-            if names:
-                yield Piece(as_table(rows, [name if isinstance(name, str) else "" for name in names]))
-
-    return Source(pieces)
+    return Source(partial(_pieces, upload, False), as_written=Source(partial(_pieces, upload, True)))
 
 
-def _rows(upload: Upload, names: dict[str | int, None]) -> Iterator[list[str | None]]:
-    """Each record's cells in the order of `names`, which grows as new keys turn up."""
-    size, header = 0, None
-    for number, record in enumerate(_records(upload), 1):
+def _pieces(upload: Upload, as_written: bool) -> Iterator[Piece]:
+    names: dict[str | int, None] = {}
+
+    def written() -> list[str]:
+        return [name if isinstance(name, str) else "" for name in names]
+
+    for kind, group in groupby(_rows(_records(upload, as_written), names, upload), type):
+        if kind is pa.Table:
+            for table in group:
+                own, absent = dict(zip(table.column_names, table.columns, strict=True)), pa.nulls(len(table), "string")
+                yield Piece(pa.table([own.get(name, absent) for name in names], names=written()))
+        else:
+            for batch in in_batches(group):
+                rows = [row if len(row) == len(names) else [*row, *[None] * (len(names) - len(row))] for row in batch]
+                yield Piece(as_table(rows, written()))
+
+
+def _rows(records: Iterable[Any], names: dict[str | int, None], upload: Upload) -> Iterator[Any]:
+    """Each record's cells in the order of `names`, which grows as new keys turn up. Tables pass as they are."""
+    number, size, header = 0, 0, None
+    for record in records:
+        rows = record.num_rows if isinstance(record, pa.Table) else 1
+        number += rows
         if isinstance(record, list):
             if header is None:
                 header = _header(record, upload)
@@ -45,19 +58,26 @@ def _rows(upload: Upload, names: dict[str | int, None]) -> Iterator[list[str | N
                     continue
             if len(record) != len(header):
                 raise InputError(f"Row {number} has {len(record)} values where the first has {len(header)}.")
-            record = _keyed(header, record)
-        elif not isinstance(record, dict):
-            record = {0: record}
-        if not all(cell is None or type(cell) is str for cell in record.values()):
-            record = dict(_flattened(record))
-        if not record.keys() <= names.keys():
-            names |= dict.fromkeys(record)
-            check_width(len(names))
-        upload.check_size(size := size + len(names))  # a key of one record makes a cell in all
-        yield list(map(record.get, names))
+            if header != list(names) or not FLAT.issuperset(map(type, record)):
+                record = _cells(_keyed(header, record), names)
+        elif isinstance(record, pa.Table):
+            names |= dict.fromkeys(record.column_names)
+        else:
+            record = _cells(record if isinstance(record, dict) else {0: record}, names)
+        check_width(len(names))
+        upload.check_size(size := size + rows * len(names))  # a key of one record makes a cell in all
+        yield record
 
 
-def _keyed(header: list[Any], row: list[Any]) -> dict[Any, Any]:
+def _cells(record: dict[Any, Any], names: dict[str | int, None]) -> list[str | None]:
+    if not FLAT.issuperset(map(type, record.values())):
+        record = dict(flattened_record(record))
+    if not record.keys() <= names.keys():
+        names |= dict.fromkeys(record)
+    return list(map(record.get, names))
+
+
+def _keyed(header: list[Any], row: Iterable[Any]) -> dict[Any, Any]:
     record = dict(zip(header, row, strict=True))
     if len(record) < len(header):
         raise InputError("Two columns of the JSON table have the same name. Give each a name of its own.")
@@ -73,21 +93,10 @@ def _header(first: list[Any], upload: Upload) -> list[Any]:
     return list(range(len(first)))
 
 
-def _flattened(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[Any, str | None]]:
-    for key, value in record.items():
-        name = f"{prefix}{key}" if prefix else key
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{name}.")
-        elif isinstance(value, list):
-            yield from _flattened(dict(enumerate(value, 1)), f"{name}.")
-        else:
-            yield name, str(value) if isinstance(value, bool) else value
-
-
-def _records(upload: Upload) -> Iterator[Any]:
-    text = upload.text().read(BLOCK).lstrip()
+def _records(upload: Upload, as_written: bool) -> Iterator[Any]:
+    text = upload.text().read(1 << 20).lstrip()
     is_array = re.match(r"\[\s*[\[\]{]", text) or (text.startswith("[") and not re.search(r"\]\s*\[", text))
-    values = _values(upload.text(), bool(is_array), upload.overrides.decimal)
+    values = json_values.values(upload, bool(is_array), as_written)
     if not is_array:
         first = list(islice(values, 2))
         yield from _unwrapped(first[0], upload) if len(first) == 1 and isinstance(first[0], dict) else first
@@ -104,25 +113,53 @@ def _unwrapped(document: dict[str, Any], upload: Upload) -> Iterator[Any]:
     elif isinstance(names, list) and _all(names, str) and isinstance(data, list) and _all(data, list):
         if any(len(row) != len(names) for row in data):
             raise InputError(f"Each row needs {len(names)} values, one for each of 'columns'.")
-        yield from (_keyed(names, row) for row in data)
+        _keyed(names, names)
+        for batch in in_batches(data):
+            try:
+                yield as_table(batch, names)
+            except pa.ArrowTypeError:
+                yield from (_keyed(names, row) for row in batch)
     elif len(tables) == 1:
         upload.notes.add(f"Read the rows under the key {quoted(tables[0])}.")
         yield from document[tables[0]]
     elif _all(values, list):
         if odd := [name for name, column in document.items() if len(column) != len(values[0])]:
             raise InputError(f"The column {quoted(odd[0])} is not as long as the first. Write null for each gap.")
-        yield from (_keyed(list(document), list(row)) for row in zip(*values, strict=True))
+        yield from _from_columns(list(document), values)
     elif _all(values, dict):
         by_column = _are_columns(document)
         upload.notes.add(f"Read each key of the JSON object as one {'column' if by_column else 'row'}.")
         if by_column:
-            keys = dict.fromkeys(key for column in values for key in column)
+            keys = list(values[0])
+            if not (is_aligned := all(list(column) == keys for column in values)):
+                keys = list(dict.fromkeys(chain(*values)))
             upload.check_size(len(keys) * len(values))
-            document = {key: {name: column.get(key) for name, column in document.items()} for key in keys}
+            columns = [list(column.values() if is_aligned else map(column.get, keys)) for column in values]
+            if all(map(str.isdigit, keys)):
+                yield from _from_columns(list(document), columns)
+                return
+            document = {key: _keyed(list(document), row) for key, *row in zip(keys, *columns, strict=True)}
         is_counted = all(map(str.isdigit, document))
         yield from document.values() if is_counted else ({0: key} | row for key, row in document.items())
     else:
         yield document
+
+
+def _from_columns(names: list[str], columns: list[list[Any]]) -> Iterator[Any]:
+    """Tables, or records where there are nested values."""
+    for rows in threads.slices(len(columns[0]), batch_rows(len(names))):
+        part = [column[rows] for column in columns]
+        try:
+            yield pa.table(list(map(_strings, part)), names=names)
+        except pa.ArrowTypeError:
+            yield from (_keyed(names, row) for row in zip(*part, strict=True))
+
+
+def _strings(cells: list[Any]) -> pa.Array:
+    try:
+        return pa.array(cells, pa.string())
+    except pa.ArrowTypeError:
+        return pa.array([str(cell) if isinstance(cell, bool) else cell for cell in cells], pa.string())
 
 
 def _are_columns(document: dict[str, dict[str, Any]]) -> bool:
@@ -136,32 +173,3 @@ def _are_columns(document: dict[str, dict[str, Any]]) -> bool:
 
 def _all(values: list[Any], *kinds: type) -> bool:
     return bool(values) and all(isinstance(value, kinds) for value in values)
-
-
-def _values(text: IO[str], is_array: bool, mark: str | None) -> Iterator[Any]:
-    """The items of an array, or values that follow one another, with no more than one in memory."""
-    written = methodcaller("replace", ".", ",") if mark == "," else str
-    decoder = json.JSONDecoder(parse_float=written, parse_int=str, parse_constant=str)
-    buffer, lines_before, is_whole = text.read(BLOCK), 0, False
-    at = buffer.index("[") + 1 if is_array else 0
-    while True:
-        at = BETWEEN.match(buffer, at).end()  # type: ignore[union-attr]
-        if is_whole and buffer[at : at + 100].rstrip() == "]" * is_array:
-            return
-        try:
-            value, end = decoder.raw_decode(buffer, at)
-            if is_whole or end < len(buffer) - 2:  # a number at the very end may go on
-                yield value
-                at = end
-                continue
-        except json.JSONDecodeError as error:
-            if is_whole or (error.pos < len(buffer) - BLOCK and not error.msg.startswith("Unterminated")):
-                line = lines_before + error.lineno
-                raise InputError(f"The JSON is damaged or cut short in line {line}: {error.msg}.") from error
-        except RecursionError:
-            raise InputError("The JSON is nested too deeply to be a table.") from None
-        if len(buffer) - at >= MAX_VALUE:
-            raise TooLarge(f"One JSON object may have {MAX_VALUE:,} characters. Send an array or JSON Lines.")
-        more = text.read(max(BLOCK, len(buffer) - at))
-        lines_before += buffer.count("\n", 0, at)
-        buffer, at, is_whole = buffer[at:] + more, 0, not more

@@ -55,6 +55,8 @@ class Survey:
 
     def add(self, cells: pa.Array, place: Place) -> pa.Array:
         """Returns the piece in a form that the column's conversion takes."""
+        if not pa.types.is_string(cells.type):
+            return self._numbers(cells)
         if self.is_text:
             return self._cleaned(cells)
         if self.is_plain:
@@ -76,6 +78,15 @@ class Survey:
         self.tally.add(coded, is_gap, place)
         self.dates.add(coded.dictionary.filter(pc.invert(is_gap)))
         return coded
+
+    def _numbers(self, cells: pa.Array) -> pa.Array:
+        """How they were written is lost. That matters only if the column is not plain, or the file shows commas."""
+        self._plain_types.add(cells.type)
+        if pa.types.is_floating(cells.type) and not self.overrides.decimal:
+            self._converted_too_soon |= self._plain_mark == ","
+            self._plain_mark = self._plain_mark or "."
+        self._converted_too_soon |= not self.is_plain
+        return cells
 
     def _plain(self, cells: pa.Array) -> pa.Array | None:
         if (found := plain.read(cells, self._plain_mark)) is None:

@@ -68,6 +68,9 @@ class Pass:
             return None
         return "." if delimiter == "," or (not shown and delimiter != ";" and "." in value) else None
 
+    def stale(self) -> set[int]:
+        return {at for at, each in enumerate(self.surveys) if isinstance(each, Survey) and each.is_stale(self.presume)}
+
     def _add(self, piece: Piece) -> None:
         if piece.cells.num_columns > len(self.surveys):
             self.written = piece.cells.column_names
@@ -110,9 +113,10 @@ def _place(piece: Piece, rows_before: int, index: int) -> str:
 
 def settle(source: Source, upload: Upload) -> Reading:
     seen = Pass(source, upload)
-    if stale := {
-        at for at, survey in enumerate(seen.surveys) if isinstance(survey, Survey) and survey.is_stale(seen.presume)
-    }:
+    if source.as_written and seen.stale():
+        del seen
+        seen = Pass(source := source.as_written, upload)
+    if stale := seen.stale():
         del seen
         seen = Pass(source, upload, not_plain=stale)
     if not seen.spool.rows:
