@@ -52,7 +52,8 @@ def read(cells: pa.Array, mark: str | None) -> Plain | None:
         whole = _cast(cells, pa.int64())
         return None if whole is None or _are_identifiers(whole, raw) else Plain(whole, None, False, gaps)
     if found == [","]:
-        with_points = pa.py_buffer(raw.data.replace(b",", b"."))
+        codes = np.frombuffer(raw.data, np.uint8)  # several times as fast as bytes.replace
+        with_points = pa.py_buffer(codes + (codes == ord(",")) * np.uint8(ord(".") - ord(",")))
         cells = pa.Array.from_buffers(pa.string(), len(cells), [*cells.buffers()[:2], with_points])
     numbers = _cast(cells, pa.float64())
     is_doubtful = bool(found) and not _shows_its_mark(raw, found[0])
