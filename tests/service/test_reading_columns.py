@@ -1,6 +1,6 @@
 """What a column of written cells becomes."""
 
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 
 import pytest
 
@@ -203,3 +203,8 @@ def test_a_gap_code_matches_however_it_is_written_and_text_keeps_everything():
 )
 def test_the_last_row_has_its_say_in_the_type(early, late, values, small_pieces):
     assert Read(with_column([early] * 300 + [late])).columns["x"] == [values[0]] * 300 + [values[1]]
+
+
+def test_a_dash_is_a_gap_among_more_times_than_a_category_has_levels():
+    times = [None if n == 5000 else datetime(2024, 1, 1) + timedelta(minutes=n) for n in range(12_000)]
+    assert Read(with_column([moment or "-" for moment in times])).columns["x"] == times

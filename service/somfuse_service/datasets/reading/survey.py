@@ -69,15 +69,20 @@ class Survey:
             self.levels.add(pc.unique(self._cleaned(cells[: 2 * strings.MAX_LEVELS])).drop_null(), 0)
         if self.levels.are_many and self.tally.rules_out_numbers(cells):
             cells = self._cleaned(cells)
-            self.dates.add(cells.drop_null())
+            if self.dates.forms:
+                self._add_dates(cells.drop_null())
             return cells
         coded = strings.recoded(cells.dictionary_encode(), self._cleaned)
         self.levels.add(coded.dictionary, len(coded) - coded.null_count)
-        is_gap = among(pc.utf8_lower(coded.dictionary), LOOSE_GAPS)
-        self._loose_gaps |= set(coded.dictionary.filter(is_gap).to_pylist())
-        self.tally.add(coded, is_gap, place)
-        self.dates.add(coded.dictionary.filter(pc.invert(is_gap)))
+        self.tally.add(coded, self._add_dates(coded.dictionary), place)
         return coded
+
+    def _add_dates(self, values: pa.Array) -> pa.Array:
+        """Returns which of the values are gaps among numbers and dates."""
+        is_gap = among(pc.utf8_lower(values), LOOSE_GAPS)
+        self._loose_gaps.update(pc.unique(values.filter(is_gap)).to_pylist())
+        self.dates.add(values.filter(pc.invert(is_gap)))
+        return is_gap
 
     def _numbers(self, cells: pa.Array) -> pa.Array:
         """How they were written is lost. That matters only if the column is not plain, or the file shows commas."""
