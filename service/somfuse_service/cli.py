@@ -7,6 +7,9 @@ import sys
 from somfuse.errors import SomfuseError
 from somfuse_service.commands.arguments import add_commands
 
+# Modules and parsed rows are no garbage. At the usual pace, looking through them takes a fifth of the time.
+YOUNG_OBJECTS = 50_000
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="somfuse", description="Ensembles of self-organising maps, fused into one.")
@@ -24,8 +27,7 @@ def main() -> None:
     add_commands(commands)
 
     arguments = parser.parse_args()
-    # Modules and parsed rows are no garbage. At the usual pace, looking through them takes a fifth of the time.
-    gc.set_threshold(50_000)
+    gc.set_threshold(YOUNG_OBJECTS)
     try:
         arguments.run(arguments)
     except SomfuseError as error:

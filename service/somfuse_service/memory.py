@@ -1,10 +1,18 @@
 """How much memory a process has, and how its jobs share it."""
 
 import contextlib
+import ctypes
+import gc
 import os
+import resource
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+
+import pyarrow as pa
+
+_LIBC, _M_ARENA_MAX = ctypes.CDLL(None), -8
+_TIDY_SECONDS, _BUSY_PAGE_FAULTS = 10, 2_000
 
 
 def usable_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -14,6 +22,28 @@ def usable_memory(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
         with contextlib.suppress(OSError, ValueError):  # no such cgroup version, or a limit of "max"
             memory = min(memory, int((cgroup / name).read_text()))
     return memory
+
+
+def share_heaps(count: int) -> None:
+    """glibc gives nearly every thread a heap of its own, and never trims the end of one. Call before any starts."""
+    if hasattr(_LIBC, "malloc_trim"):
+        _LIBC.mallopt(_M_ARENA_MAX, count)
+
+
+def release() -> None:
+    """Return freed memory to the system. The allocators would keep the most that they ever had."""
+    gc.collect()
+    pa.default_memory_pool().release_unused()
+    if hasattr(_LIBC, "malloc_trim"):
+        _LIBC.malloc_trim(0)
+
+
+def release_after_busy_spells(until: threading.Event) -> None:
+    faults = 0
+    while not until.wait(_TIDY_SECONDS):
+        before, faults = faults, resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        if faults - before > _BUSY_PAGE_FAULTS:
+            release()
 
 
 class Budget:

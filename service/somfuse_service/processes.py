@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from sqlalchemy.exc import DBAPIError
 
 from somfuse import kernels, threads
-from somfuse_service import app, logs
+from somfuse_service import app, logs, memory
 from somfuse_service.access import is_loopback
 from somfuse_service.database import Database
 from somfuse_service.errors import StartupError
@@ -94,6 +94,7 @@ def _configure() -> Settings:
         faults = [{**fault, "loc": [f"SOMFUSE_{fault['loc'][0]}".upper()]} for fault in error.errors()]
         raise StartupError(describe(faults)) from None
     threads.set_count(settings.threads)
+    memory.share_heaps(threads.count())
     return settings
 
 
@@ -113,6 +114,7 @@ def _settle() -> threading.Event:
     gc.freeze()
     sys.setswitchinterval(0.001)
     stop_requested = threading.Event()
+    threading.Thread(target=memory.release_after_busy_spells, args=[stop_requested], daemon=True).start()
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: stop_requested.set())
     return stop_requested
