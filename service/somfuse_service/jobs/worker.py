@@ -87,6 +87,8 @@ class Worker:
         self._stopping.set()
         for execution in self._executions.copy():
             execution.stopped = True
+        for keeper in self._keepers:  # one may be asking DBOS something, or about to renew the heartbeat
+            keeper.join(self._beat_seconds)
         DBOS.destroy(destroy_registry=True)
         with _logging_failures():
             for run in self._runs.of_worker(self.id):
