@@ -121,6 +121,18 @@ def test_a_bad_request_is_refused_in_the_protocols_own_form(api, line, inputs, b
     assert named in answer.json()["error"]
 
 
+def test_long_json_reads_as_short_json_does(api):
+    rows = people(300, seed=2).select(NUMBERS).to_pandas().to_numpy()
+    api.ok("POST", "/maps/import?name=plain", content=b"3 rect 2 1 gaussian\n0 0 0\n3 3 3\n")
+    asked = {"outputs": [{"name": "distance"}], "id": "long"}
+    wanted = [outputs(infer(api, "plain", tensor(row.tolist(), [1, 3]), **asked))["distance"][0] for row in rows[:9]]
+    for data in (rows.ravel().tolist(), rows.tolist(), [*rows.tolist()[:-1], [1, None, 2]]):
+        answer = infer(api, "plain", tensor(data, [300, 3]), **asked)
+        assert (outputs(answer)["distance"][:9], answer.json()["id"]) == (wanted, "long")
+    ragged = [rows[0, :2].tolist(), [0.0, *rows[1]], *rows[2:].tolist()]
+    assert infer(api, "plain", tensor(ragged, [300, 3])).status_code == 422
+
+
 def test_too_many_rows_are_refused_before_their_values_are_built(api, line, monkeypatch):
     monkeypatch.setattr(protocol, "InferRequest", None)
     answer = infer(api, line, tensor([0] * (MAX_ROWS + 1), [MAX_ROWS + 1, 1]))

@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+import numpy as np
+from pydantic import BaseModel, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from somfuse.projection import FALSE_ALARM_RATE
 from somfuse_service.maps.asking import FalseAlarmRate
@@ -15,6 +16,10 @@ Datatype = Literal[
 Size = Annotated[int, Field(ge=0, lt=2**31)]
 
 
+def _unless_an_array(data: object, validate: ValidatorFunctionWrapHandler) -> object:
+    return data if isinstance(data, np.ndarray) else validate(data)
+
+
 class InputParameters(BaseModel):
     binary_data_size: Size | None = None
 
@@ -24,7 +29,9 @@ class InputTensor(BaseModel):
     shape: list[Size] = Field(min_length=1, max_length=2)
     datatype: Datatype
     parameters: InputParameters = InputParameters()
-    data: list[Any] | None = Field(None, description="The values, row after row, flat or nested; null for a gap")
+    data: Annotated[list[Any] | None, WrapValidator(_unless_an_array)] = Field(
+        None, description="The values, row after row, flat or nested; null for a gap"
+    )
 
 
 class OutputParameters(BaseModel):

@@ -4,23 +4,20 @@ import codecs
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import orjson
 import pyarrow as pa
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 from starlette.datastructures import QueryParams
 
-from somfuse.arrays import Floats
 from somfuse.encoding import Encoding
-from somfuse.encoding.number import Number
 from somfuse.encoding.reading import Rows
 from somfuse.errors import InputError
 from somfuse.options import Options
 from somfuse.projection import Projection
 from somfuse_service.access import MAX_ROWS_BODY_BYTES
 from somfuse_service.datasets.reading.binary import read_body
-from somfuse_service.inference import bodies
+from somfuse_service.inference import bodies, skimming
 from somfuse_service.inference.serving import MAX_ROWS, Serving, check_row_count
 from somfuse_service.maps.asking import Asked
 from somfuse_service.maps.responses import json_response, to_json
@@ -90,7 +87,7 @@ def _asked(query_string: bytes) -> Asked:
 def _rows(body: bytes, encoding: Encoding) -> Rows:
     rows = read_body(body, MAX_ROWS_BODY_BYTES)
     if rows is None:
-        rows = bodies.skim(body, lambda parsed: _numbers(parsed, body, encoding))
+        rows = skimming.rows(body, len(encoding.columns) if encoding.is_numeric else None)
     if rows is None:
         rows = _listed(body)
     check_row_count(len(rows))
@@ -107,18 +104,6 @@ def _listed(body: bytes) -> list[Any]:
     if parsed:
         bodies.validate(RowsToProject.model_validate, parsed)  # to name the unknown field
     return rows
-
-
-def _numbers(parsed: Any, body: bytes, encoding: Encoding) -> Floats | None:
-    """The rows, if they are lists of nothing but numbers. Too many rows of any kind are refused."""
-    if isinstance(parsed["rows"], bodies.simdjson.Array):
-        check_row_count(len(parsed["rows"]))
-    if all(isinstance(column, Number) for column in encoding.columns):
-        numbers = np.frombuffer((rows := parsed["rows"]).as_buffer(of_type="d"))
-        lists = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))  # the buffer hides deeper nesting
-        if (len(parsed), lists, set(map(len, rows))) == (1, 1 + len(rows), {len(encoding.columns)}):
-            return numbers.reshape(len(rows), -1)
-    return None
 
 
 def _as_arrow(map_id: str, projection: Projection) -> Response:

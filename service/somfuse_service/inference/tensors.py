@@ -7,8 +7,10 @@ import struct
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from somfuse.encoding.cells import listed
+from somfuse.encoding.reading import Rows
 from somfuse.errors import InputError
 from somfuse_service.inference.protocol import InputTensor
 from somfuse_service.inference.serving import check_row_count
@@ -26,7 +28,7 @@ _OUTPUT_DATATYPES = {"b": "INT8", "i": "INT64", "f": "FP64", "O": "BYTES"}
 _UNKNOWN = -1
 
 
-def rows_of(inputs: list[InputTensor], binary: memoryview, features: list[str]) -> np.ndarray:
+def rows_of(inputs: list[InputTensor], binary: memoryview, features: list[str]) -> Rows:
     """Rows × features, from one tensor of whole rows or one for each column."""
     declared = sum(tensor.parameters.binary_data_size or 0 for tensor in inputs)
     if declared != len(binary):
@@ -47,9 +49,11 @@ def rows_of(inputs: list[InputTensor], binary: memoryview, features: list[str]) 
     columns, count = [arrays[name] for name in features], len(arrays[features[0]])
     if wrong := [name for name in features if arrays[name].shape not in ((count,), (count, 1))]:
         raise InputError(f"Input {listed(wrong)} must have shape [{count}] or [{count}, 1]: one value for each row.")
-    if any(column.dtype.kind not in "fiu" for column in columns):
-        columns = [column.astype(object) for column in columns]
-    return np.column_stack(columns)
+    if all(column.dtype.kind in "fiu" for column in columns):
+        return np.column_stack(columns)
+    with contextlib.suppress(pa.ArrowException, OverflowError):  # unless a tensor in JSON mixes kinds of value
+        return pa.table([column.ravel() for column in columns], features)
+    return np.column_stack([column.astype(object) for column in columns])
 
 
 def _array(tensor: InputTensor, binary: memoryview) -> np.ndarray:
@@ -73,10 +77,9 @@ def _array(tensor: InputTensor, binary: memoryview) -> np.ndarray:
 
 def _json_values(tensor: InputTensor) -> np.ndarray:
     if tensor.datatype.startswith("FP"):
-        with contextlib.suppress(
-            ValueError, TypeError, OverflowError
-        ):  # the encoding names the row and column at fault
-            return np.array(tensor.data, float)
+        # The encoding names the row and the column at fault.
+        with contextlib.suppress(ValueError, TypeError, OverflowError):
+            return np.asarray(tensor.data, float)
     return np.array(tensor.data, object, ndmax=len(tensor.shape))
 
 

@@ -13,8 +13,8 @@ from somfuse.errors import InputError
 from somfuse.projection import INCLUDES, project
 from somfuse_service import health
 from somfuse_service.dependencies import AppDatabase
-from somfuse_service.inference import bodies, protocol, tensors
-from somfuse_service.inference.serving import Serving, check_row_count
+from somfuse_service.inference import bodies, protocol, skimming, tensors
+from somfuse_service.inference.serving import Serving
 from somfuse_service.maps import repository
 from somfuse_service.maps.catalog import AppCatalog, Stored
 from somfuse_service.maps.responses import json_response, to_json
@@ -122,7 +122,8 @@ def _json_length(request: Request, body: bytes) -> int:
 
 
 def _asked(head: bytes) -> protocol.InferRequest:
-    bodies.skim(head, lambda parsed: check_row_count(max(tensor["shape"][0] for tensor in parsed["inputs"])))
+    if skimmed := skimming.tensors(head):
+        return bodies.validate(protocol.InferRequest.model_validate, skimmed)
     return bodies.validate(protocol.InferRequest.model_validate_json, head)
 
 
