@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 import pyarrow as pa
 
+from somfuse import threads
 from somfuse.answers.clusters import Clustering
 from somfuse.answers.fine import fine_positions
 from somfuse.answers.imputing import estimates
-from somfuse.arrays import Bools, Floats, Floats32
-from somfuse.encoding.category import OTHER
+from somfuse.arrays import Bools, Floats, Floats32, Ints
 from somfuse.encoding.cells import listed
 from somfuse.encoding.reading import Rows
 from somfuse.errors import InputError
@@ -52,9 +52,6 @@ class Placed:
 
     def among_answered(self, values: np.ndarray) -> np.ndarray:
         return values if self.answered is None else values[self.answered]
-
-    def values(self) -> Results:
-        return {name: self.among_answered(own) for name, own in self.model.encoding.values(self.rows).items()}
 
     def anomalies(self) -> tuple[Floats, Bools | None]:
         """The p-values, and which rows are anomalies unless the false-alarm rate cannot be honoured."""
@@ -150,22 +147,24 @@ def _residuals(placed: Placed) -> Results:
     """A number less its unit's, or for a category the share of the unit that has another level."""
     model, encoding, units = placed.model, placed.model.encoding, placed.match.units
     units = model.detector.references(placed.matrix, units) if model.detector else units
-    distinct, places = np.unique(units, return_inverse=True)
-    expected, shares = encoding.decode(model.map.codebook[distinct]), encoding.shares(model.map.codebook[distinct])
-    results = {}
-    for name, own in placed.values().items():
+    is_used = np.bincount(units, minlength=model.map.units) > 0
+    weights, places = model.map.codebook[is_used], (is_used.cumsum() - 1)[units]
+    expected, shares, results = encoding.decode(weights), encoding.shares(weights), {}
+    for name, own in zip(encoding.features, map(placed.among_answered, encoding.cells(placed.rows)), strict=True):
         if name in shares:
-            other = shares[name].get(OTHER)
-            found = [
-                np.nan if level is None else shares[name].get(level, other)[place]  # type: ignore[index]
-                for level, place in zip(own.tolist(), places.tolist(), strict=True)
-            ]
-            results[f"residual.{name}"] = 1 - np.array(found)
+            table = np.array(list(shares[name].values()))  # the last line stands for all rarer levels
+            found = table[np.fmin(own, len(table) - 1).astype(np.intp), places]
+            results[f"residual.{name}"] = np.where(np.isnan(own), np.nan, 1 - found)
         else:
             results[f"residual.{name}"] = own - expected[name][places]
-    squared = np.nan_to_num((placed.matrix - model.map.codebook[units]) ** 2)
-    by_feature = np.add.reduceat(squared, [encoding.span(name).start for name in encoding.features], axis=1)
-    return results | {"cause": np.array(encoding.features, object)[by_feature.argmax(1)]}
+    starts = [encoding.span(name).start for name in encoding.features]
+
+    def worst(part: slice) -> Ints:
+        squared = np.fmax((placed.matrix[part] - model.map.codebook[units[part]]) ** 2, 0)
+        return (np.add.reduceat(squared, starts, axis=1) if shares else squared).argmax(1)
+
+    causes = np.concatenate([units[:0], *threads.each(worst, threads.slices(len(units), 4096))])
+    return results | {"cause": np.array(encoding.features, object)[causes]}
 
 
 def _imputed(placed: Placed) -> Results:
@@ -173,9 +172,9 @@ def _imputed(placed: Placed) -> Results:
     gappy = np.flatnonzero(gaps.any(1))
     estimated = encoding.decode(estimates(placed.model.cells, placed.matrix[gappy], placed.match.units[gappy]))
     results = {}
-    for name, own in placed.values().items():
+    for name, own in encoding.values(placed.rows).items():
         lacking = gaps[gappy, encoding.span(name).start]
-        filled = results[f"imputed.{name}"] = own.copy()
+        filled = results[f"imputed.{name}"] = placed.among_answered(own)
         filled[gappy[lacking]] = estimated[name][lacking]
     return results
 

@@ -5,7 +5,7 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -80,6 +80,17 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
     if failure := next(filter(None, failures), None):
         raise failure
     return [results[index] for index in range(len(results))]
+
+
+def ahead(items: Iterable[Item]) -> Generator[Item]:
+    """The items, none of them None. A thread of its own makes each while the one before it is in use."""
+    remaining = iter(items)
+    with ThreadPoolExecutor(1) as maker:
+        item = next(remaining, None)
+        while item is not None:
+            following = maker.submit(next, remaining, None)
+            yield item
+            item = following.result()
 
 
 def slices(total: int, size: int) -> list[slice]:

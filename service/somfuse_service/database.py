@@ -19,6 +19,7 @@ SQLITE_OUTAGES = tuple(f"SQLITE_{name}" for name in ("BUSY", "CANTOPEN", "FULL",
 POSTGRESQL_OUTAGES = ("08", "25006", "25P03", "40", "53", "57", "58")
 # Without these, a server that vanishes from the network holds its callers for a quarter of an hour or more.
 POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
+_BINARY = 1  # libpq's number for the format
 
 
 class Moment(TypeDecorator[datetime]):
@@ -61,6 +62,8 @@ class Database:
         )
         if self.is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            event.listen(self.engine, "before_cursor_execute", _choose_format)
 
     def connect_outside_pool(self) -> object:
         """A connection of the driver's, for a library that keeps a pool of its own."""
@@ -91,6 +94,12 @@ class Database:
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute(f"PRAGMA journal_size_limit = {64 << 20}")  # or the log keeps its greatest size
+
+
+def _choose_format(_: object, cursor: Any, sql: str, parameters: object, context: Any, many: bool) -> None:
+    """A query for bytes sets the execution option `binary`. As text, PostgreSQL spells each out in hexadecimal."""
+    if context.execution_options.get("binary"):
+        cursor.format = _BINARY
 
 
 def is_outage(error: BaseException) -> bool:

@@ -72,3 +72,22 @@ def test_blas_stays_serial_until_its_last_user_leaves():
         first.__exit__(None, None, None)
         assert 1 in blas_threads()
     assert blas_threads() == before
+
+
+def test_items_are_made_one_ahead_and_a_failure_reaches_their_user():
+    made = []
+
+    def items():
+        for item in range(3):
+            made.append(item)
+            yield item
+        raise ZeroDivisionError
+
+    ahead = threads.ahead(items())
+    assert next(ahead) == 0
+    ahead.close()
+    assert made == [0, 1]
+    used = []
+    with pytest.raises(ZeroDivisionError):
+        used.extend(threads.ahead(items()))
+    assert used == [0, 1, 2]

@@ -14,6 +14,7 @@ from sqlalchemy import func, select
 from somfuse_service.datasets import chunks, repository, writing
 from somfuse_service.datasets.models import ChunkRow, DatasetRow
 from somfuse_service.errors import Conflict, NotFound
+from tests.service.harness import eventually
 
 CSV = b"id,size,kind,seen\n007,1.5,oak,2024-02-29\n008,,elm,2024-03-01\n009,inf,oak,\n010,-4,oak,2024-03-03\n"
 
@@ -172,7 +173,7 @@ def test_a_dataset_is_unseen_until_the_transaction_that_publishes_it(api, databa
 def test_a_failed_write_leaves_nothing(database, monkeypatch):
     def tables():
         yield pa.table({"x": [1]})
-        assert stored(database, "ds_failing") == (True, 1)
+        eventually(lambda: stored(database, "ds_failing") == (True, 1))
         raise ZeroDivisionError
 
     monkeypatch.setattr(writing, "new_id", lambda _: "ds_failing")

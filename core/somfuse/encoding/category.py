@@ -89,6 +89,9 @@ class Category(Options):
                     return self.places[spelling]
         return math.nan if cells.is_gap(value) else None
 
+    def named(self, places: Floats) -> NDArray[np.object_]:
+        return np.array([*self.levels, None], object)[np.fmin(places, len(self.levels)).astype(np.intp)]
+
     def shares(self, part: Floats) -> dict[str, Floats]:
         own = self._mixture(part)[:, : self._own].clip(0, 1)
         if self._own == len(self.levels):

@@ -54,6 +54,10 @@ class Encoding(Options):
     def features(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @cached_property
+    def is_numeric(self) -> bool:
+        return all(isinstance(column, Number) for column in self.columns)
+
     @property
     def width(self) -> int:
         return self._encoder.width
@@ -78,12 +82,14 @@ class Encoding(Options):
 
     def values(self, rows: Rows) -> dict[str, np.ndarray]:
         """Each feature as the map reads it, in the table's own units: floats with NaN, or levels with None."""
-        block, values = self._encoder.values(rows), {}
-        for column, cells in zip(self.columns, block, strict=True):
-            if isinstance(column, Category):
-                cells = np.array([*column.levels, None], object)[np.fmin(cells, len(column.levels)).astype(np.intp)]
-            values[column.name] = cells
-        return values
+        return {
+            column.name: column.named(cells) if isinstance(column, Category) else cells
+            for column, cells in zip(self.columns, self.cells(rows), strict=True)
+        }
+
+    def cells(self, rows: Rows) -> Floats:
+        """Features × rows: numbers in the table's own units, levels as their places, and NaN for a gap."""
+        return self._encoder.values(rows)
 
     def decode(self, matrix: Floats32 | Floats) -> dict[str, np.ndarray]:
         """Points of model space in the table's own units, with the commonest level for a category."""

@@ -27,6 +27,10 @@ async def received(request: Request) -> AsyncIterator[tuple[IO[bytes], str | Non
         return
     with tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as file:
         upload = UploadFile(file)  # type: ignore[arg-type]
-        async for block in request.stream():
-            await upload.write(block)
+        waiting = bytearray()
+        async for block in request.stream():  # the last is empty
+            waiting += block
+            if len(waiting) >= IN_MEMORY_BYTES or not block:  # each write goes to a thread
+                await upload.write(waiting)  # type: ignore[arg-type]
+                waiting.clear()
         yield file, None

@@ -8,6 +8,7 @@ from sqlalchemy import delete as delete_from
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from somfuse import threads
 from somfuse_service.database import Database, now
 from somfuse_service.datasets import chunks
 from somfuse_service.datasets.models import ChunkRow, DatasetRow
@@ -48,11 +49,10 @@ def iterate(
         places = select(ChunkRow.first_row, ChunkRow.rows).filter_by(dataset_id=dataset_id)
         spans = session.execute(places.order_by(ChunkRow.first_row)).all()
     stop = rows if stop is None else stop
-    for first, count in spans:
-        if first < stop and start < first + count:
-            skipped = max(0, start - first)
-            table = chunks.decode(_chunk(database, dataset_id, first), columns)
-            yield table.slice(skipped, min(count, stop - first) - skipped)
+    wanted = [first for first, count in spans if first < stop and start < first + count]
+    fetched = threads.ahead(_chunk(database, dataset_id, first) for first in wanted)
+    for first, parquet in zip(wanted, fetched, strict=True):
+        yield chunks.decode(parquet, columns)[max(0, start - first) : stop - first]
 
 
 def delete(database: Database, dataset_id: str) -> None:
@@ -97,8 +97,9 @@ def _find(session: Session, dataset_id: str) -> DatasetRow:
 
 
 def _chunk(database: Database, dataset_id: str, first_row: int) -> bytes:
+    query = select(ChunkRow.parquet).filter_by(dataset_id=dataset_id, first_row=first_row)
     with database.reading() as session:
-        parquet = session.scalar(select(ChunkRow.parquet).filter_by(dataset_id=dataset_id, first_row=first_row))
+        parquet = session.scalar(query.execution_options(binary=True))
     if parquet is None:
         raise NotFound(f"The dataset {dataset_id!r} was deleted while it was being read.")
     return parquet

@@ -1,12 +1,14 @@
 """Writing a dataset chunk by chunk. Nobody sees it until it is published."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from sqlalchemy.orm import Session
 
+from somfuse import threads
 from somfuse.errors import InputError
 from somfuse_service.database import Database, new_id, now
 from somfuse_service.datasets import chunks, repository
@@ -35,17 +37,20 @@ class Pending:
 def write(database: Database, tables: Iterable[pa.Table]) -> Pending:
     """Store tables of one schema, in which every gap is a null. If `tables` raises, nothing is left."""
     dataset_id = new_id("ds")
+    # Making a table, compressing it and waiting for the disk take about as long as each other.
+    encoded = threads.ahead((table, chunks.encode(table)) for table in threads.ahead(chunks.split(tables)))
     try:
-        return _write(database, dataset_id, tables)
+        with closing(encoded):
+            return _write(database, dataset_id, encoded)
     except Exception:
         repository.discard(database, dataset_id)
         raise
 
 
-def _write(database: Database, dataset_id: str, tables: Iterable[pa.Table]) -> Pending:
+def _write(database: Database, dataset_id: str, encoded: Iterable[tuple[pa.Table, bytes]]) -> Pending:
     rows, gaps = 0, []
-    for table in chunks.split(tables):
-        chunk = ChunkRow(dataset_id=dataset_id, first_row=rows, rows=table.num_rows, parquet=chunks.encode(table))
+    for table, parquet in encoded:
+        chunk = ChunkRow(dataset_id=dataset_id, first_row=rows, rows=table.num_rows, parquet=parquet)
         with database.writing() as session:
             if not rows:
                 session.add(DatasetRow(id=dataset_id, name=dataset_id, visible=False, written_at=now(session)))

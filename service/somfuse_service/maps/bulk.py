@@ -1,13 +1,13 @@
 """The `project` job: a dataset goes through a map a chunk at a time, into a new dataset."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
 import pyarrow as pa
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
+from somfuse import threads
 from somfuse.encoding.cells import listed
 from somfuse.errors import InputError
 from somfuse.progress import Progress
@@ -86,7 +86,7 @@ class Projecting:
         copied = list(dict.fromkeys([*self._id_column(notes), *self._request.keep]))
         needed = list(dict.fromkeys([*self._model.encoding.features, *copied]))
         done = 0
-        for table in _read_ahead(datasets.iterate(self._database, self._dataset.id, needed)):
+        for table in threads.ahead(datasets.iterate(self._database, self._dataset.id, needed)):
             progress(done / self._dataset.rows)
             yield beside(table.select(copied), self._request.project(self._model, self._clustering, table, done), notes)
             done += len(table)
@@ -97,15 +97,6 @@ class Projecting:
             notes[f"The dataset lacks the map's id column {name!r}. Use keep to copy another."] = None
             return []
         return [name] if name else []
-
-
-def _read_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Reading a chunk takes about as long as projecting it and storing the results."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, tables, None)
-        while (table := coming.result()) is not None:
-            coming = reader.submit(next, tables, None)
-            yield table
 
 
 KIND = Kind(ProjectRequest, ProjectResult, check, Projecting)

@@ -83,7 +83,9 @@ def versions(session: Session, name: str) -> list[int]:
 
 
 def load(session: Session, map_id: str) -> Packed:
-    arrays = session.execute(select(ArrayRow.name, ArrayRow.npy).filter_by(map_id=map_id))
+    arrays = session.execute(
+        select(ArrayRow.name, ArrayRow.npy).filter_by(map_id=map_id).execution_options(binary=True)
+    )
     stored = {row.name: row.npy for row in arrays}
     if (described := session.get(DocumentRow, map_id)) is None:
         raise NotFound(f"The map {map_id!r} has just been deleted.")
