@@ -2,10 +2,11 @@
 
 python -m benchmarks.everything [--rows 150 100000 1000000] [--tables narrow …] [--only WORD …]
 
-PostgreSQL is included if SOMFUSE_TEST_POSTGRES names a server. Each path runs once, or thrice if it is quick.
+PostgreSQL is included if SOMFUSE_TEST_POSTGRES names a server. Each path's best of up to five runs counts.
 """
 
 import argparse
+import gc
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -19,10 +20,12 @@ import pyarrow as pa
 from benchmarks import paths
 from benchmarks.harness import clusters, machine, peak_megabytes, print_table, service, timed
 from somfuse import kernels
+from somfuse_service import cli, memory
 from tests.service.harness import Api
 
 TABLES = {"narrow": (8, False), "narrow, mixed": (8, True), "wide": (100, False), "wide, mixed": (100, True)}
 MAPS_STORED = 10_000
+SECONDS_FOR_REPEATS = 1.2
 
 
 def generated(rows: int, width: int, mixed: bool) -> pa.Table:
@@ -49,11 +52,12 @@ def generated(rows: int, width: int, mixed: bool) -> pa.Table:
 
 def measure(work: Callable[[], Any], pid: int | str) -> tuple[float, float]:
     """Seconds, and the peak megabytes of the process that did the work, which a command gives as its result."""
+    memory.release()
     peak_megabytes(pid, reset=True)
     seconds, result = timed(work)
-    if seconds < 0.2:
-        seconds = min(seconds, *(timed(work)[0] for _ in range(2)))
-    return seconds, result if isinstance(result, paths.Megabytes) else peak_megabytes(pid)
+    megabytes = result if isinstance(result, paths.Megabytes) else peak_megabytes(pid)
+    repeats = min(int(SECONDS_FOR_REPEATS / seconds), 4)
+    return min([seconds, *(timed(work)[0] for _ in range(repeats))]), megabytes
 
 
 def figures(table_name: str, rows: int, apis: dict[str, Api], only: list[str]) -> Iterator[dict[str, Any]]:
@@ -68,13 +72,17 @@ def figures(table_name: str, rows: int, apis: dict[str, Api], only: list[str]) -
 
 
 def listings(apis: dict[str, Api]) -> Iterator[dict[str, Any]]:
-    codebook = b"2 rect 2 2 gaussian\n0 0\n0 1\n1 0\n1 1\n"
-    for backend, api in apis.items():
-        for index in range(MAPS_STORED):
-            api.ok("POST", "/maps/import", params={"name": f"stored {index % 100}"}, content=codebook)
-        for path in ("/maps", "/maps?limit=1000", "/maps?name=stored 7", "/maps/stored 7@50", "/datasets", "/jobs"):
-            seconds, _ = measure(lambda api=api, path=path: api.ok("GET", path), api.process.pid)  # type: ignore[misc]
-            yield {f"With {MAPS_STORED:,} maps": f"GET {path}", "Interface": backend, "Seconds": seconds}
+    """On 100,000 narrow, mixed rows, before and after the other maps are stored."""
+    with tempfile.TemporaryDirectory() as folder:
+        subject = paths.Subject(generated(100_000, *TABLES["narrow, mixed"]), Path(folder), apis)
+        for backend, api in apis.items():
+            works = paths.among_many_maps(subject, api)
+            alone = {name: measure(work, api.process.pid)[0] for name, work in works.items()}
+            for index in range(MAPS_STORED):
+                api.ok("POST", "/maps/import", params={"name": f"stored {index % 100}"}, content=paths.CODEBOOK)
+            for name, work in works.items():
+                seconds = {"With one map": alone[name], f"With {MAPS_STORED:,}": measure(work, api.process.pid)[0]}
+                yield {"Feature": name, "Interface": backend} | seconds
 
 
 def compared(found: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -94,6 +102,7 @@ def main() -> None:
     options = parser.parse_args()
     print(machine(), end="\n\n")
     kernels.warm()
+    gc.set_threshold(cli.YOUNG_OBJECTS)  # as the service and the commands do
     backends = {"SQLite": "sqlite"} | ({"PostgreSQL": "postgresql"} if os.getenv("SOMFUSE_TEST_POSTGRES") else {})
     found: list[dict[str, Any]] = []
     for table in options.tables:
@@ -109,8 +118,9 @@ def main() -> None:
             print_table(list(listings({name: stack.enter_context(service(kind)) for name, kind in backends.items()})))
     large = [row for row in found if row["Rows"] >= 100_000]
     for name in ("Seconds", "× library", "Growth"):
-        print(f"The ten highest in {name}:\n")
-        print_table(sorted((row for row in large if row[name]), key=lambda row: -row[name])[:10])
+        if highest := sorted((row for row in large if row[name]), key=lambda row: -row[name])[:10]:
+            print(f"The ten highest in {name}:\n")
+            print_table(highest)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import pyarrow.parquet
 
 import somfuse
 from benchmarks.reading import our_read, writers
-from somfuse import plots, study
+from somfuse import export, plots, study
 from somfuse.answers import clusterings, units
 from somfuse.answers.summary import summarise
 from somfuse.export.cod import to_cod
@@ -23,6 +23,7 @@ from somfuse.export.onnx import to_onnx
 from somfuse.fusion import FUSIONS
 from somfuse.projection import INCLUDES
 from somfuse.training import ALGORITHMS
+from somfuse_service.inference import tensors, v2
 from tests.service.harness import Api
 
 Interfaces = dict[str, Callable[[], Any]]
@@ -30,6 +31,8 @@ Features = Iterator[tuple[str, Interfaces]]
 SOMFUSE = Path(sys.executable).with_name("somfuse")
 ARROW = "application/vnd.apache.arrow.stream"
 ROWS_IN_A_REQUEST = 100_000
+STUDY = {"fusions": ["consensus", "euclidean"], "sizes": [2, 4], "folds": 2}
+CODEBOOK = b"2 rect 2 2 gaussian\n0 0\n0 1\n1 0\n1 1\n"
 MOST_CELLS = {"xlsx": 2e6, "JSON": 2e7, "JSON Lines": 2e7, "aligned with spaces": 2e7, "CSV, UTF-16": 2e7}
 """Larger files of these formats take minutes to write, or pass the upload limit."""
 
@@ -106,9 +109,8 @@ def _training(subject: Subject, **spec: Any) -> Interfaces:
 def training(subject: Subject) -> Features:
     by_command = partial(command, "train", subject.file, "-o", subject.folder / "trained.json")
     yield "train, defaults", _training(subject) | {"command": by_command}
-    spec = {"fusions": ["consensus", "euclidean"], "sizes": [2, 4], "folds": 2}
-    library = partial(study.run, subject.table, study.StudySpec(**spec))
-    yield "study, 8 maps", {"library": library} | subject.served(partial(subject.job, kind="study", **spec))
+    library = partial(study.run, subject.table, study.StudySpec(**STUDY))
+    yield "study, 8 maps", {"library": library} | subject.served(partial(subject.job, kind="study", **STUDY))
 
 
 def methods(subject: Subject) -> Features:
@@ -137,7 +139,7 @@ def projection(subject: Subject) -> Features:
         if len(table) <= ROWS_IN_A_REQUEST and not include:
             text = orjson.dumps({"rows": list(zip(*table.select(features).to_pydict().values(), strict=True))})
             interfaces |= subject.served(partial(online, include=include, body=text, accept="*/*"), "JSON")
-            interfaces |= _inference(subject) if subject.is_numeric else {}
+            interfaces |= _inference(subject)
         if include == ["cluster"]:
             output = subject.folder / "results.parquet"
             interfaces["command"] = partial(command, "project", subject.map_file, subject.file, "-o", output)
@@ -145,14 +147,25 @@ def projection(subject: Subject) -> Features:
 
 
 def _inference(subject: Subject) -> Interfaces:
-    rows = np.column_stack(subject.table.select(subject.model.encoding.features).columns)
-    tensor = {"name": "rows", "shape": rows.shape, "datatype": "FP64", "parameters": {"binary_data_size": rows.nbytes}}
+    """Numbers go as one tensor of rows, and a mixed table as a tensor for each column."""
+    table = subject.table.select(subject.model.encoding.features)
+    arrays = {name: table[name].to_numpy() for name in table.column_names}
+    arrays = {"rows": np.column_stack(list(arrays.values()))} if subject.is_numeric else arrays
     outputs = [{"name": name} for name in ("unit", "x", "y", "distance")]
-    header = orjson.dumps({"inputs": [tensor], "outputs": outputs, "parameters": {"binary_data_output": True}})
-    request = {"content": header + rows.tobytes(), "headers": {"Inference-Header-Content-Length": str(len(header))}}
-    return subject.served(
-        lambda api: api.post(f"{api.root}/v2/models/timed/infer", **request).raise_for_status(), "/v2"
-    )
+    as_json, as_binary, data = [], [], []
+    for name, array in arrays.items():
+        described, binary = tensors.output(name, array, as_binary=True)
+        as_binary.append(described | {"shape": array.shape})
+        as_json.append(as_binary[-1] | {"parameters": {}, "data": array.ravel().tolist()})
+        data.append(binary)
+    header = orjson.dumps({"inputs": as_binary, "outputs": outputs, "parameters": {"binary_data_output": True}})
+
+    def infer(api: Api, **request: Any) -> None:
+        api.post(f"{api.root}/v2/models/timed/infer", **request).raise_for_status()
+
+    in_binary = partial(infer, content=b"".join([header, *data]), headers={v2.JSON_LENGTH: str(len(header))})
+    in_json = partial(infer, content=orjson.dumps({"inputs": as_json, "outputs": outputs}))
+    return subject.served(in_binary, "/v2") | subject.served(in_json, "/v2 JSON")
 
 
 def reads(subject: Subject) -> Features:
@@ -161,6 +174,9 @@ def reads(subject: Subject) -> Features:
     yield "metrics", subject.served(lambda api: api.ok("GET", "/maps/timed/metrics"))
     yield "rows of a unit", subject.served(lambda api: api.ok("GET", f"/maps/timed/units/{model.hits.argmax()}/rows"))
     yield "clusters", subject.fetched("/clusterings/auto", partial(clusterings.describe, model, model.clustering))
+    cut = subject.served(lambda api: api.ok("PUT", "/maps/timed/clusterings/cut", json={"k": 30}))
+    yield "30 clusters", {"library": partial(clusterings.choose, model, clusterings.Choice(k=30))} | cut
+    yield "roles", subject.served(lambda api: api.ok("GET", f"/datasets/{subject.ids[api]}/roles"))
     yield "summary", subject.fetched("/summary?by=label", partial(summarise, model, [subject.table], "label"))
     yield "export json", subject.fetched("/export?format=json", partial(somfuse.to_json, model))
     if subject.is_numeric:
@@ -170,9 +186,8 @@ def reads(subject: Subject) -> Features:
             subject.job(api, "train", name="unscaled", **unscaled)
         codebook = partial(to_cod, somfuse.fit(subject.table, somfuse.Spec(**unscaled)))
         yield "export cod", subject.fetched("/export?format=cod", codebook, "unscaled")
-    exported = subject.map_file.read_bytes()
-    imports = subject.served(lambda api: api.ok("POST", "/maps/import?name=copy", content=exported))
-    yield "import json", {"library": partial(somfuse.from_json, exported)} | imports
+        yield "import cod", _importing(subject, codebook())
+    yield "import json", _importing(subject, subject.map_file.read_bytes())
     for kind in get_args(plots.Kind):
         for form in get_args(plots.Format):
 
@@ -180,6 +195,26 @@ def reads(subject: Subject) -> Features:
                 return plots.render(plots.draw(model, kind), form)
 
             yield f"plot {kind}.{form}", subject.fetched(f"/plots/{kind}.{form}", picture)
+
+
+def _importing(subject: Subject, file: bytes) -> Interfaces:
+    served = subject.served(lambda api: api.ok("POST", "/maps/import?name=copy", content=file))
+    return {"library": partial(export.imported, file)} | served
+
+
+def among_many_maps(subject: Subject, api: Api) -> Interfaces:
+    def read(path: str) -> None:
+        api.get(path).raise_for_status()
+
+    subject.job(api, "study", **STUDY)
+    studied = f"/studies/{api.ok('GET', '/studies')['items'][0]['id']}"
+    lists = ["/maps", "/maps?limit=1000", "/maps?name=timed", "/maps/timed@1", "/datasets", "/jobs", "/studies"]
+    works: Interfaces = {f"GET {path}": partial(read, path) for path in [*lists, "/maps/timed/summary?by=label"]}
+    return works | {
+        "a study's table": partial(read, studied),
+        "a study's plot": partial(read, f"{studied}/plots/curves.png"),
+        "study, 8 maps": partial(subject.job, api, "study", **STUDY),
+    }
 
 
 GROUPS = {group.__name__: group for group in (files, training, methods, projection, reads)}
