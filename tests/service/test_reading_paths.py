@@ -145,6 +145,14 @@ def test_json_numbers_are_read_as_written_where_that_matters(first, middle, last
     assert found == outcome(content, overrides)
 
 
+@pytest.mark.parametrize("stray", ["NaN", "18446744073709551617", '"NA"', "true"])
+def test_a_stray_does_not_turn_whole_json_numbers_into_decimals(stray, small_blocks, monkeypatch):
+    content = "\n".join(f'{{"a":{cell}}}' for cell in [1, stray, *range(500)])
+    found = outcome(content, {})
+    monkeypatch.setattr(json_runs.Runs, "at", lambda *_: None)
+    assert found == outcome(content, {})
+
+
 @pytest.mark.parametrize("mark", ".,")
 def test_a_sheets_column_is_written_as_each_of_its_cells_is(mark):
     rng = random.Random(0)

@@ -35,7 +35,7 @@ def values(upload: Upload, is_array: bool, as_written: bool) -> Iterator[Any]:
             return found
         with suppress(ValueError, RecursionError):  # the plain way then names the fault
             text = _text(file, offset, BLOCK)[0]
-            sample = list(_decoded(text, json.JSONDecoder()))
+            sample = list(_decoded(text, json.JSONDecoder(parse_constant=lambda _: None)))  # NaN is no decimal
             if len(sample) > 1 and runs.learn([value for value, _ in sample], text[sample[0][1] :]):
                 return runs.at(offset)
         return None
