@@ -18,7 +18,6 @@ from somfuse.answers.labels import Labels
 from somfuse.answers.scatter import Scatter
 from somfuse.arrays import Ints
 from somfuse.encoding import roles
-from somfuse.encoding.cells import is_number
 from somfuse.ensemble import Bagging
 from somfuse.inheritance import inherited_spec, with_clusters_of
 from somfuse.kernels.sums import totals
@@ -28,13 +27,11 @@ from somfuse.progress import Progress, never_falling, stage, unwatched
 from somfuse.quality import Measures
 from somfuse.spec import Spec
 from somfuse.splitting import Division, divide, held_out_rows
-from somfuse.training.base import default_units
 from somfuse.verdict import verdict
 
 SAMPLE_ROWS = 2_000
 _SAMPLE_VALUES = 250_000
 _MEMBERS_SHARE = 0.6
-_LIKELY_LEVELS = 16
 _MOST_ROWS_TO_JOIN = 5_000
 _ONE_CLUSTER = (
     "The rows form one cluster: nowhere do they clearly thin out. "
@@ -155,27 +152,3 @@ def check(spec: Spec, schema: pa.Schema, rows: int, parent: Model | None = None)
         spec = inherited_spec(spec, parent, schema)
     roles.check(schema, rows, spec.columns, spec.preprocess)
     return spec
-
-
-def memory(spec: Spec, schema: pa.Schema, rows: int) -> int:
-    """About the most bytes that a training needs, its table included."""
-    units, width = _codebook_shape(spec, schema, rows)
-    maps = units * width * (12 * spec.ensemble.size + 200) + spec.fusion.memory(units, spec.ensemble.size)
-    return rows * (8 * len(schema) + 4 * width + 64) + maps
-
-
-def seconds(spec: Spec, schema: pa.Schema, rows: int) -> float:
-    """The order of the time that a training takes on one core."""
-    units, width = _codebook_shape(spec, schema, rows)
-    searched = (spec.ensemble.size + 5) * min(max(rows, 10 * units), 200_000)
-    slowness = 1 if getattr(spec.map, "mode", None) == "batch" else 10
-    return (slowness * searched + 2 * rows) * (width + 8) * units / 2e10
-
-
-def _codebook_shape(spec: Spec, schema: pa.Schema, rows: int) -> tuple[int, int]:
-    """A guess, since a schema does not tell how many levels a category has."""
-    kinds = [schema.field(name).type for name in spec.columns.features or schema.names]
-    width = sum(_LIKELY_LEVELS if pa.types.is_dictionary(kind) else is_number(kind) for kind in kinds)
-    options = vars(spec.map)
-    units = options.get("units") or (options.get("rows") or 0) * (options.get("cols") or 0) or default_units(rows)
-    return units, width

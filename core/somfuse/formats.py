@@ -3,8 +3,12 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
+
 from somfuse.answers.scatter import Scatter
 from somfuse.arrays import Floats32, Ints
+from somfuse.encoding.number import FARTHEST
+from somfuse.errors import InputError
 from somfuse.model import Model
 
 
@@ -17,6 +21,8 @@ class FirstModel(Model):
 
     def upgraded(self) -> Model:
         kept = {field.name: getattr(self, field.name) for field in fields(Model)}
+        if (np.abs(self.sample) > FARTHEST).any():
+            raise InputError("The map is damaged: its sample holds numbers that no row has. Export it again.")
         if self.sample.size:
             kept["scatter"] = Scatter.of(self.map, self.cells, self.sample, self.sample_labels)
         return Model(**kept)

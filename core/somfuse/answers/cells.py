@@ -19,9 +19,7 @@ class Cells:
 
     @classmethod
     def of(cls, map: Map, totals: Totals) -> Self:
-        sums, counts, hits = totals
-        means = np.where(counts > 0, sums / np.maximum(counts, 1), map.codebook)
-        return cls(hits.astype(np.int64), means.astype(np.float32))
+        return cls(totals.hits.astype(np.int64), totals.means(map.codebook).astype(np.float32))
 
     @property
     def weights(self) -> Ints:

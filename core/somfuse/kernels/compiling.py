@@ -25,7 +25,6 @@ Ints1 = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=T
 Ints2 = Annotated[NDArray[np.int64], types.Array(types.int64, 2, "C", readonly=True)]
 OutSingles1 = Annotated[NDArray[np.float32], types.float32[::1]]
 OutSingles2 = Annotated[NDArray[np.float32], types.float32[:, ::1]]
-OutSingles3 = Annotated[NDArray[np.float32], types.float32[:, :, ::1]]
 OutDoubles1 = Annotated[NDArray[np.float64], types.float64[::1]]
 OutDoubles2 = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 OutInts1 = Annotated[NDArray[np.int64], types.int64[::1]]

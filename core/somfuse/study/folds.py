@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 
-from somfuse import fitting, threads
+from somfuse import costs, threads
 from somfuse.arrays import Floats32, Ints
 from somfuse.encoding import roles
 from somfuse.encoding.options import Columns
@@ -129,7 +129,7 @@ def memory(spec: StudySpec, schema: pa.Schema, rows: int) -> int:
         for arm in spec.arms
         for fusion in arm.fusions.values() or [spec.fusion]
     ]
-    return max(fitting.memory(each, schema, rows) for each in specs)
+    return max(costs.memory(each, schema, rows) for each in specs)
 
 
 def prepare(table: pa.Table, spec: StudySpec) -> Study:

@@ -6,7 +6,7 @@ import pyarrow as pa
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from somfuse import fitting
+from somfuse import costs, fitting
 from somfuse.progress import Progress
 from somfuse.spec import Spec
 from somfuse_service.database import Database
@@ -49,7 +49,7 @@ def check(session: Session, request: TrainRequest) -> Accepted[TrainRequest]:
         parent = repository.load(session, parent_id).model
         needs.append(parent_id)
     spec = fitting.check(request, schema, dataset.rows, parent)
-    memory, seconds = fitting.memory(spec, schema, dataset.rows), fitting.seconds(spec, schema, dataset.rows)
+    memory, seconds = costs.memory(spec, schema, dataset.rows), costs.seconds(spec, schema, dataset.rows)
     return Accepted(request.model_copy(update=resolved), needs, memory, seconds)
 
 

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from sqlalchemy.orm import Session
 
-from somfuse import fitting, study, threads
+from somfuse import costs, study, threads
 from somfuse.progress import Progress
 from somfuse.spec import Ensemble
 from somfuse_service.database import Database
@@ -29,7 +29,7 @@ def _seconds_per_fold(request: StudyRequest, schema: pa.Schema, rows: int) -> fl
     sizes, seconds = request.ensemble_sizes, 0.0
     for arm in request.arms:
         training = request.model_copy(update={"map": arm.algorithm, "ensemble": Ensemble(size=sizes[-1])})
-        seconds += fitting.seconds(training, schema, rows) + _SECONDS_PER_FUSION * len(sizes) * len(arm.fusions)
+        seconds += costs.seconds(training, schema, rows) + _SECONDS_PER_FUSION * len(sizes) * len(arm.fusions)
     return seconds
 
 
