@@ -1,5 +1,6 @@
 """Routes that take a map out of the service, and bring one in."""
 
+from dataclasses import replace
 from typing import IO, Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -15,6 +16,7 @@ from somfuse_service.datasets.downloads import attachment
 from somfuse_service.datasets.receiving import received
 from somfuse_service.dependencies import AppDatabase
 from somfuse_service.maps import clusterings, names, repository
+from somfuse_service.maps.catalog import AppCatalog
 from somfuse_service.maps.clusterings import AUTO
 from somfuse_service.maps.names import Name
 from somfuse_service.maps.packing import Packed
@@ -33,21 +35,22 @@ _FILE = {"schema": {"type": "string", "format": "binary"}, "example": "2 rect 2 
 )
 def export_map(
     ref: Ref,
+    catalog: AppCatalog,
     database: AppDatabase,
     format: Literal["json", "cod", "onnx"] = "json",
     clustering: Annotated[Name, Query(description="The one that an ONNX model gives")] = AUTO,
 ) -> Response:
     """`json` holds all of the map. SOM_PAK's `cod` and `onnx` hold less, and refuse a map that they would get wrong."""
+    stored = catalog.find(ref, clustering)
     with database.reading() as session:
-        row = repository.find(session, ref)
-        model, file_name = repository.load_whole(session, row.id), f"{row.name}-v{row.version}.{format}"
-        chosen = clusterings.get(session, row.id, model, clustering)
+        model = replace(stored.model, clusterings=clusterings.named(session, stored.id))
     if format == "onnx":
         from somfuse.export.onnx import to_onnx  # slow to import
 
-        content = to_onnx(model, chosen)
+        content = to_onnx(model, stored.clustering)
     else:
         content = to_cod(model) if format == "cod" else document.to_json(model)
+    file_name = f"{stored.name}-v{stored.version}.{format}"
     return Response(content, media_type=_MEDIA_TYPES[format], headers=attachment(file_name))
 
 

@@ -1,7 +1,6 @@
 """From a source's pieces to one typed table. Every row is seen, and every refusal made, before a row is given out."""
 
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -52,7 +51,7 @@ class Pass:
         self.written: list[str] = []
         self.names: list[str] = []
         self.used: set[int] = set()
-        for piece in _read_ahead(source.pieces()):
+        for piece in threads.ahead(source.pieces()):
             if piece.cells.num_rows:
                 self._add(piece)
         self.marks = {survey.mark for survey in self.surveys if isinstance(survey, Survey) and survey.mark}
@@ -92,16 +91,6 @@ class Pass:
         if at in self.source.declared:
             return Declared(name, overrides, self.written[at] in self.source.categories)
         return Survey(overrides, name in overrides.text, is_plain=at not in self.not_plain)
-
-
-def _read_ahead(pieces: Iterator[Piece]) -> Iterator[Piece]:
-    """The next piece is split while this one is surveyed, which fills the stretches that use one core."""
-    with ThreadPoolExecutor(1) as reader:
-        piece = next(pieces, None)
-        while piece:
-            following = reader.submit(next, pieces, None)
-            yield piece
-            piece = following.result()
 
 
 def _place(piece: Piece, rows_before: int, index: int) -> str:
