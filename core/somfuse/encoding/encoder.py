@@ -12,15 +12,15 @@ from somfuse.encoding.reading import Findings, Reader, Rows
 from somfuse.encoding.transforms import Arcsinh, Log1p, Tails, bend
 from somfuse.kernels.scaling import scale_into
 
-_BLOCK_CELLS = 1 << 17
-_FEWEST_BLOCK_ROWS = 1024
+_BLOCK_CELLS = 1 << 19
+_FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 1024, 16_384
 
 
 class Encoder:
     def __init__(self, columns: Sequence[Number | Category]) -> None:
         self._names = [column.name for column in columns]
         self._reader = Reader(columns)
-        self._block_rows = max(_BLOCK_CELLS // len(columns), _FEWEST_BLOCK_ROWS)
+        self._block_rows = min(max(_BLOCK_CELLS // len(columns), _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS)
         starts = [0, *accumulate(column.width for column in columns)]
         self.width, self._dimensions = starts[-1], np.array(starts[:-1], np.int64)
         self.spans = {column.name: slice(starts[at], starts[at + 1]) for at, column in enumerate(columns)}
