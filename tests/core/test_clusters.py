@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from somfuse import InputError, project, to_json
 from somfuse.answers import grouping
 from somfuse.answers.clusterings import Choice, choose, describe
-from somfuse.answers.valleys import _dips
+from somfuse.answers.valleys import dips
 from tests.core.tables import KINDS, as_table, blobs, fitted
 
 SIZES = [500, 300, 150, 60]
@@ -67,8 +67,8 @@ def test_a_small_table_has_as_many_clusters_as_it_shows(sizes):
 
 def test_the_empty_space_beyond_the_last_row_is_no_valley():
     slope = np.random.default_rng(0).triangular(-0.5, -0.5, 0.8, 500)
-    assert not _dips(slope, np.ones(500))
-    assert _dips(np.append(slope, [1.4] * 12), np.ones(512))
+    assert not dips(slope, np.ones(500))
+    assert dips(np.append(slope, [1.4] * 12), np.ones(512))
 
 
 def test_a_category_that_goes_with_nothing_does_not_double_the_clusters():
