@@ -2,12 +2,15 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 from scipy.cluster.hierarchy import fcluster, ward
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from somfuse import InputError, project, to_json
 from somfuse.answers import grouping
 from somfuse.answers.clusterings import Choice, choose, describe
 from somfuse.answers.valleys import dips
+from somfuse.kernels import links
 from tests.core.tables import KINDS, as_table, blobs, fitted
 
 SIZES = [500, 300, 150, 60]
@@ -102,6 +105,100 @@ def test_a_rare_distant_population_is_kept_apart_also_under_a_chosen_k():
         smallest = clusters_of(model, rows, clustering) == clustering.k - 1
         assert smallest[truth == 2].mean() > 0.9
         assert (truth[smallest] == 2).mean() > 0.8
+
+
+def circle(turns):
+    return np.column_stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
+
+
+def rings(rng, side, along):
+    return circle(along) * (1 + side) + rng.normal(scale=0.08, size=(len(side), 2))
+
+
+def crescents(rng, side, along):
+    return circle((along + side[:, 0]) / 2) + side * [1, 0.5] + rng.normal(scale=0.06, size=(len(side), 2))
+
+
+def spirals(rng, side, along):
+    turns = 1.5 * np.sqrt(0.05 + 0.95 * along)
+    return circle(turns + side[:, 0] / 2) * turns[:, None] + rng.normal(scale=0.03, size=(len(side), 2))
+
+
+def chain(rng, side, along):
+    x, y = circle(along).T[..., None]
+    return np.hstack([x + side, y * side, y * (1 - side)]) + rng.normal(scale=0.07, size=(len(side), 3))
+
+
+def atom(rng, side, _):
+    rows = rng.normal(size=(len(side), 3))
+    return (1 - side) * rows / np.linalg.norm(rows, axis=1, keepdims=True) + rng.normal(scale=0.06, size=rows.shape)
+
+
+def bands(rng, side, along):
+    return np.column_stack([8 * along, np.sin(8 * along) + 2 * side[:, 0]]) + rng.normal(scale=0.1, size=(len(side), 2))
+
+
+def s_curve(rng, side, along):
+    turns = 1.5 * (along - 0.5)
+    y, x = circle(turns).T
+    return np.column_stack([x, np.sign(turns) * (y - 1), rng.random(len(side))])
+
+
+def shaped(shape, count, clusters=2):
+    rng, truth = np.random.default_rng(0), np.arange(count) % clusters
+    return shape(rng, truth[:, None], rng.random(count)), truth
+
+
+SHAPES = [rings, crescents, spirals, chain, atom, bands]
+
+
+@pytest.mark.parametrize("count", [500, 5000])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_clusters_of_any_shape(shape, count):
+    rows, truth = shaped(shape, count)
+    assert adjusted_rand_score(truth, clusters_of(fitted(rows), rows)) > 0.97
+
+
+@pytest.mark.parametrize("count", [500, 5000])
+@pytest.mark.parametrize("shape", [*SHAPES, s_curve])
+def test_one_bent_cluster_stays_one(shape, count):
+    assert fitted(shaped(shape, count, clusters=1)[0]).clustering.k == 1
+
+
+@pytest.mark.parametrize("shape", [rings, crescents, chain, atom])
+def test_shapes_with_extra_columns_and_gaps(shape):
+    (rows, truth), rng = shaped(shape, 5000), np.random.default_rng(1)
+    rows = np.column_stack([rows, rows @ rng.normal(size=(rows.shape[1], 2)), rng.normal(size=5000)])
+    model = fitted(np.where(rng.random(rows.shape) < 0.05, np.nan, rows))
+    assert model.clustering.k == 2
+    assert adjusted_rand_score(truth, clusters_of(model, rows)) > 0.9
+
+
+def test_a_chosen_k_divides_or_joins_whole_shapes():
+    rows, truth = shaped(rings, 6000, clusters=3)
+    model = fitted(rows)
+    for k in (2, 5):
+        found = clusters_of(model, rows, choose(model, Choice(k=k)))
+        assert len(set(zip(truth, found, strict=True))) == max(k, 3)
+
+
+def test_a_cluster_that_lacks_a_column_is_not_shared_out_between_shapes():
+    (rows, truth), rng = shaped(chain, 3000), np.random.default_rng(1)
+    lacking = rng.normal(scale=0.3, size=(1000, 3)) + np.array([0.5, np.nan, 6])
+    rows, truth = np.vstack([rows, lacking]), np.append(truth, [2] * 1000)
+    assert adjusted_rand_score(truth, clusters_of(fitted(rows), rows)) > 0.9
+
+
+def test_links_are_those_of_brute_force():
+    rows = np.random.default_rng(0).normal(size=(203, 5)).astype(np.float32)
+    apart = cdist(rows, rows) + np.diag(np.full(203, np.inf))
+    others, distances = links.neighbours(rows, 7)
+    assert others.tolist() == apart.argsort(1)[:, :7].tolist()
+    graph = np.zeros((203, 203))
+    np.put_along_axis(graph, others, distances, 1)
+    members = np.arange(0, 203, 2)
+    expected = dijkstra(graph[np.ix_(members, members)], directed=False, indices=0)
+    assert links.Paths(others, distances).lengths(0, members) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("k", [1, 2, 4, 9, 80])

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from somfuse.answers import grouping
+from somfuse.answers.bends import Bends
 from somfuse.answers.cells import Cells
+from somfuse.answers.shapes import Shapes
 from somfuse.answers.valleys import Valleys
-from somfuse.arrays import Floats32, Ints
+from somfuse.arrays import Bools, Floats32, Ints
 from somfuse.errors import InputError
 
 SUGGESTED = "suggested"
@@ -34,34 +36,57 @@ class Clustering:
 
 
 def automatic(cells: Cells, rows: Floats32, winners: Ints) -> Clustering:
-    """Cuts the map into more pieces than it has clusters, and joins all those that no valley parts."""
-    points, weights = cells.occupied
+    """Cuts the map into more pieces than it has clusters, and joins all those that no gap or valley parts."""
+    shapes = Shapes.of(cells, rows, winners)
     first = int(np.clip(len(rows) // _ROWS_PER_PIECE, *_PIECES))
     for count in (first, 3 * first):
-        pieces = grouping.scatter(points, weights, count)
-        valleys = Valleys(rows, winners, cells.completed(pieces))
-        groups = grouping.merge(points, weights, pieces, apart=valleys.between)
+        groups, families = _joined(cells, rows, winners, shapes, count)
         if groups.max() + 1 < _CROWDED * count:
             break
-    return _completed(cells, grouping.sharpen(points, weights, groups))
+    return _completed(cells, grouping.within(families, grouping.sharpen, *cells.occupied, groups))
+
+
+def _joined(cells: Cells, rows: Floats32, winners: Ints, shapes: Shapes | None, count: int) -> tuple[Ints, Ints]:
+    """Each occupied unit's cluster, and its family: its island, or a family of its own if the cluster is bent."""
+    points, weights = cells.occupied
+    pieces = grouping.scatter(points, weights, count)
+    if shapes is None:
+        valleys = Valleys(rows, winners, cells.completed(pieces))
+        return grouping.merge(points, weights, pieces, apart=valleys.between), np.zeros_like(pieces)
+
+    pieces, islands = grouping.crossed(pieces, shapes.islands)
+    unit_pieces = cells.completed(pieces)
+    valleys, bends = Valleys(rows, winners, unit_pieces), Bends(shapes, unit_pieces)
+    bent = np.zeros(len(islands), bool)
+
+    def apart(first: Bools, second: Bools) -> bool:
+        if not valleys.between(first, second):
+            return False
+        if not bends.between(first, second):
+            return True
+        bent[first | second] = True
+        return False
+
+    islands[bends.sizes == 0] = grouping.NO_FAMILY  # no row of the sample tells where these belong
+    groups = grouping.merge(points, weights, pieces, apart=apart, families=islands)
+    families = np.full(groups.max() + 1, grouping.NO_FAMILY)
+    np.maximum.at(families, groups, np.where(bent[pieces], len(islands) + groups, islands[pieces]))
+    return groups, families[groups]
 
 
 def into(cells: Cells, k: int, found: Clustering) -> Clustering:
-    """k-means, from a start that joins or divides the clusters already `found`, so that a rare one is not lost."""
+    """Joins the clusters already `found`, or divides them by k-means. Neither loses a rare one or a shape."""
     if k == found.k:
         return found
     points, weights = cells.occupied
-    owners, pieces = np.unique(found.units[cells.weights > 0], return_inverse=True)
-    if k <= len(owners):
-        groups = grouping.merge(points, weights, pieces, k)
-    else:
-        finer = grouping.scatter(points, weights, k + _SPARE_PIECES) * len(owners) + pieces
-        codes, pieces = np.unique(finer, return_inverse=True)
-        if len(codes) < k:
-            raise InputError(f"k is {k}, but the map has only {len(codes)} distinct units with rows. Ask for fewer.")
-        owners = codes % len(owners)
-        groups = grouping.merge(points, weights, pieces, k, lambda one, other: owners[one][0] != owners[other][0])
-    return _completed(cells, grouping.settle(points, weights, groups))
+    owners = np.unique(found.units[cells.weights > 0], return_inverse=True)[1]
+    if k <= owners.max() + 1:
+        return _completed(cells, grouping.merge(points, weights, owners, k))
+    pieces, families = grouping.crossed(grouping.scatter(points, weights, k + _SPARE_PIECES), owners)
+    if len(families) < k:
+        raise InputError(f"k is {k}, but the map has only {len(families)} distinct units with rows. Ask for fewer.")
+    groups = grouping.merge(points, weights, pieces, k, families=families)
+    return _completed(cells, grouping.within(owners, grouping.settle, points, weights, groups))
 
 
 def suggested(cells: Cells, found: Clustering) -> dict[str, Clustering]:

@@ -12,6 +12,7 @@ _MOST_STEPS = 20
 _SHARPENINGS = 2
 _MOST_REFUSALS = 9
 WIDEST_COVARIANCE = 64
+NO_FAMILY = -1
 
 
 def centres_of(points: Floats32, weights: Floats, groups: Ints) -> tuple[Floats, Floats]:
@@ -61,38 +62,67 @@ def sharpen(points: Floats32, weights: Floats, groups: Ints) -> Ints:
     return groups
 
 
+def within(
+    families: Ints, redraw: Callable[[Floats32, Floats, Ints], Ints], points: Floats32, weights: Floats, groups: Ints
+) -> Ints:
+    """Redraws the borders inside each family of points, and leaves those between families as they are."""
+    groups = groups.copy()
+    for family in np.unique(families):
+        members = families == family
+        numbers, inner = np.unique(groups[members], return_inverse=True)
+        if len(numbers) > 1:
+            groups[members] = numbers[redraw(points[members], weights[members], inner)]
+    return groups
+
+
+def crossed(groups: Ints, families: Ints) -> tuple[Ints, Ints]:
+    """The groups, cut where they span families, and the family of each new group."""
+    count = families.max() + 1
+    codes, pieces = np.unique(groups * count + families, return_inverse=True)
+    return pieces, codes % count
+
+
 def merge(
     points: Floats32,
     weights: Floats,
     groups: Ints,
     fewest: int = 1,
     apart: Callable[[Bools, Bools], bool] | None = None,
+    families: Ints | None = None,
 ) -> Ints:
     """Joins the pair of groups that adds least variance, again and again, except pairs that `apart` holds apart.
 
     `apart` gets two masks over the original groups. It is not asked about two groups that it has each held apart from
-    several nearer ones, so the questions grow with the groups and not with their pairs.
+    several nearer ones, so the questions grow with the groups and not with their pairs. Groups of two `families` are
+    never joined, but one of `NO_FAMILY` may join any.
     """
     centres, masses = centres_of(points, weights, groups)
     owners = np.arange(len(centres))
+    kin = np.full(len(owners), NO_FAMILY) if families is None else families.copy()
+    remain = np.ones(len(owners), bool)
 
     def costs_from(group: int) -> Floats:
         costs = ((centres - centres[group]) ** 2).sum(1) * masses * masses[group] / (masses + masses[group])
-        return np.where((owners == np.arange(len(owners))) & (owners != group), costs, np.inf)
+        related = (kin == kin[group]) | (np.minimum(kin, kin[group]) == NO_FAMILY)
+        return np.where(remain & related & (owners != group), costs, np.inf)
 
     costs = np.array([costs_from(group) for group in range(len(owners))])
     remaining, refusals = len(owners), np.zeros(len(owners), int)
-    while remaining > fewest and np.isfinite(costs.min()):
+    while remaining > fewest:
         first, second = divmod(int(costs.argmin()), len(costs))
+        if costs[first, second] == np.inf:
+            break
         if apart and apart(owners == first, owners == second):
             costs[first, second] = costs[second, first] = np.inf
-            refusals[[first, second]] += 1
-            settled = np.flatnonzero(refusals >= _MOST_REFUSALS)
-            costs[np.ix_(settled, settled)] = np.inf
+            for group in (first, second):
+                refusals[group] += 1
+                if refusals[group] == _MOST_REFUSALS:
+                    settled = refusals >= _MOST_REFUSALS
+                    costs[group, settled] = costs[settled, group] = np.inf
             continue
-        centres[first] = np.average(centres[[first, second]], 0, masses[[first, second]])
+        centres[first] += (centres[second] - centres[first]) * masses[second] / (masses[first] + masses[second])
         masses[first] += masses[second]
-        owners[owners == second] = first
+        owners[owners == second], remain[second], kin[first] = first, False, max(kin[first], kin[second])
         costs[first] = costs[:, first] = costs_from(first)
         costs[second] = costs[:, second] = np.inf
         remaining, refusals[first] = remaining - 1, 0
