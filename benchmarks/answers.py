@@ -20,8 +20,8 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import print_table
 from somfuse import Model, Spec, fit, project
-from somfuse.answers.clusterings import Choice, choose
 from somfuse.arrays import Floats, Ints
+from somfuse.reports.clusterings import Choice, choose
 
 TRAINING_SHARE = 0.7
 GAP_SHARE = 0.2

@@ -14,10 +14,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from somfuse import document, fitting, limits
-from somfuse.answers.clusterings import Choice, choose
 from somfuse.arrays import Floats, Ints
 from somfuse.errors import InputError
 from somfuse.projection import FALSE_ALARM_RATE, Projection, project
+from somfuse.reports.clusterings import Choice, choose
 from somfuse.spec import Spec
 
 Part = dict[str, Any] | None

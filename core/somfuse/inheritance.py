@@ -7,7 +7,6 @@ import pyarrow as pa
 import scipy
 from pydantic import ValidationError
 
-from somfuse.answers.clusterings import carry
 from somfuse.answers.clusters import Clustering
 from somfuse.answers.grouping import centres_of
 from somfuse.arrays import Floats
@@ -16,6 +15,7 @@ from somfuse.encoding.options import Columns
 from somfuse.errors import InputError
 from somfuse.kernels.search import Search
 from somfuse.model import Model
+from somfuse.reports.clusterings import carry
 from somfuse.spec import Spec
 
 _NEW_AT_GROWTH = 5

@@ -5,11 +5,11 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine
 
 from somfuse import InputError, Model, project
-from somfuse.answers.summary import summarise
 from somfuse.encoding import Encoding
 from somfuse.kernels.nearest import nearest
 from somfuse.map import Map
 from somfuse.projection import INCLUDES
+from somfuse.reports.summary import summarise
 from somfuse.topology import Lattice
 from tests.core.tables import KINDS, as_table, blobs, fitted
 

@@ -8,9 +8,9 @@ from sklearn.metrics import adjusted_rand_score
 
 from somfuse import InputError, project, to_json
 from somfuse.answers import grouping
-from somfuse.answers.clusterings import Choice, choose, describe
 from somfuse.answers.valleys import dips
 from somfuse.kernels import links
+from somfuse.reports.clusterings import Choice, choose, describe
 from tests.core.tables import KINDS, as_table, blobs, fitted
 
 SIZES = [500, 300, 150, 60]
@@ -285,3 +285,14 @@ def test_many_distinct_groups_are_kept_apart_without_testing_every_pair():
     groups = grouping.merge(points, np.ones(100), np.arange(100), apart=lambda *pair: asked.append(pair) is None)
     assert groups.tolist() == list(range(100))
     assert len(asked) <= 9 * 100
+
+
+def test_a_new_version_of_nested_rings_keeps_their_numbers():
+    def rings(sizes, seed):
+        rng = np.random.default_rng(seed)
+        radii, angles = np.repeat([1.0, 3.0], sizes), rng.uniform(0, 2 * np.pi, sum(sizes))
+        return radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)]) + rng.normal(0, 0.1, (sum(sizes), 2))
+
+    parent, later = fitted(rings([1500, 1000], 0)), rings([1000, 1500], 1)
+    clusters = project(fitted(later, parent), later, ["cluster"]).results["cluster"]
+    assert clusters.tolist() == [0] * 1000 + [1] * 1500

@@ -9,11 +9,11 @@ import orjson
 import pytest
 
 from somfuse import InputError, Model, from_json, project, to_json
-from somfuse.answers.clusterings import Choice, choose, describe
-from somfuse.answers.summary import summarise
 from somfuse.document import pack, unpack
 from somfuse.map import Map
 from somfuse.projection import INCLUDES
+from somfuse.reports.clusterings import Choice, choose, describe
+from somfuse.reports.summary import summarise
 from tests.core.tables import as_table, blobs, fitted
 
 ROWS, TRUTH = blobs([25, 15], width=2)

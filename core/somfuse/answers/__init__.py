@@ -1,1 +1,1 @@
-"""What a finished map can tell about rows."""
+"""The parts of a model that answer for rows: clusters, labels, anomalies, confidence and filled gaps."""

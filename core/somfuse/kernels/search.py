@@ -24,6 +24,7 @@ from somfuse.kernels.tiles import (
 )
 
 _PRODUCTS_PER_TASK = 30_000_000  # about half a millisecond
+_MOST_TASKS = 64
 _UNDERFLOW = 1e-37
 _NO_UNITS, _NO_DISTANCES = np.empty(0, np.int64), np.empty(0)
 
@@ -72,7 +73,9 @@ class Search:
         if len(found.units) <= self._rows_per_task:
             search(slice(0, len(found.units)))
         else:
-            threads.each(search, threads.slices(len(found.units), self._rows_per_task))
+            threads.each(
+                search, threads.slices(len(found.units), max(self._rows_per_task, len(found.units) // _MOST_TASKS))
+            )
 
 
 @inlined

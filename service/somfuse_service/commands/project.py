@@ -7,12 +7,12 @@ from contextlib import nullcontext
 
 import pyarrow as pa
 
-from somfuse.answers.clusterings import Choice, choose
 from somfuse.answers.clusters import SUGGESTED, Clustering
 from somfuse.encoding.cells import listed
 from somfuse.errors import InputError
 from somfuse.model import Model
 from somfuse.projection import FALSE_ALARM_RATE, project
+from somfuse.reports.clusterings import Choice, choose
 from somfuse_service.beside import beside
 from somfuse_service.commands import files, terminal
 from somfuse_service.datasets.downloads import as_csv, as_parquet

@@ -9,14 +9,14 @@ from typing import Any
 import orjson
 
 from somfuse import document, fitting, plots
-from somfuse.answers.clusterings import Cluster, describe
 from somfuse.answers.clusters import SUGGESTED
-from somfuse.answers.profiles import Trait
 from somfuse.encoding.number import Number
 from somfuse.errors import InputError
 from somfuse.export.cod import to_cod
 from somfuse.model import Model
 from somfuse.plots.options import Format
+from somfuse.reports.clusterings import Cluster, describe
+from somfuse.reports.profiles import Trait
 from somfuse.spec import Spec
 from somfuse_service.commands import files, terminal
 

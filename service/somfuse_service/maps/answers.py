@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Response
 
-from somfuse.answers.clusterings import Choice, Description, choose, describe
-from somfuse.answers.summary import Summary, summarise
 from somfuse.errors import InputError
 from somfuse.projection import FALSE_ALARM_RATE
+from somfuse.reports.clusterings import Choice, Description, choose, describe
+from somfuse.reports.summary import Summary, summarise
 from somfuse_service.datasets import repository as datasets
 from somfuse_service.dependencies import AppDatabase
 from somfuse_service.maps import clusterings, repository, unit_rows

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Response
 
-from somfuse.answers import units
 from somfuse.model import Metrics
+from somfuse.reports import units
 from somfuse_service.dependencies import AppDatabase
 from somfuse_service.errors import NotFound
 from somfuse_service.maps import repository

@@ -7,11 +7,11 @@ from pydantic import BaseModel, Field, StrictInt, model_validator
 
 from somfuse.answers import clusters, grouping
 from somfuse.answers.clusters import Clustering
-from somfuse.answers.profiles import Trait, traits
 from somfuse.errors import InputError
 from somfuse.limits import MAX_UNITS
 from somfuse.model import Model
 from somfuse.options import Options
+from somfuse.reports.profiles import Trait, traits
 
 MAX_K = 1_000
 
