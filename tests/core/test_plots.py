@@ -19,9 +19,11 @@ from somfuse.answers.clusters import Clustering
 from somfuse.answers.scatter import Scatter
 from somfuse.encoding import Encoding
 from somfuse.errors import InputError
+from somfuse.export.cod import from_cod
 from somfuse.fitting import fit
 from somfuse.map import Map
 from somfuse.model import Model
+from somfuse.plots.colours import PALETTE
 from somfuse.spec import Spec
 from somfuse.topology import Graph, Lattice
 
@@ -209,11 +211,24 @@ def test_one_far_row_does_not_shrink_the_net(model):
 
 @pytest.mark.parametrize(
     ("kind", "reason"),
-    [("labels", "no labels"), ("net", "rows"), ("members", "members"), ("agreement", "members"), ("pie", "umatrix")],
+    [
+        ("labels", "no labels"),
+        ("net", "rows"),
+        ("hits", "rows"),
+        ("topographic_error", "rows"),
+        ("members", "members"),
+        ("agreement", "members"),
+        ("pie", "umatrix"),
+    ],
 )
 def test_what_a_map_lacks_is_refused(kind, reason):
     with pytest.raises(InputError, match=reason):
         plots.draw(of_weights(Lattice(2, 2), range(4)), kind)
+
+
+def test_a_codebooks_labels_are_drawn_without_hits():
+    model = from_cod(b"1 rect 2 1 gaussian\n0 low\n1 high\n")
+    assert {colour for _, colour in cells(plots.draw(model, "labels"), 2)} == set(PALETTE[:2])
 
 
 def test_one_member_is_not_shown_as_full_agreement(model):

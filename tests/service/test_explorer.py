@@ -227,6 +227,12 @@ def test_an_alias_moves_and_an_imported_map_shows(browser, api):
         expect(page.locator(".tooltip dd")).to_have_text("10")
 
 
+def test_a_codebooks_labels_show_without_hits(browser, api):
+    made = api.ok("POST", "/maps/import", content="1 rect 2 1 gaussian\n0 low\n1 high\n", params={"name": unique()})
+    with visiting(browser, f"{api.root}/#/maps/{made['id']}?view=labels") as page:
+        expect(page.locator(".swatches li")).to_have_text(["high", "low"])
+
+
 def test_a_study(browser, api):
     with visiting(browser, f"{api.root}/#/datasets/{upload(api, people(60))}") as page:
         page.get_by_text("Compare methods").click()

@@ -37,7 +37,7 @@ def umatrix(subject: Subject) -> Sheet:
 
 def hits(subject: Subject) -> Sheet:
     model = subject.model
-    paint = Scale(np.where(model.hits > 0, model.hits, np.nan), "viridis_r", low=0, whole=True)
+    paint = Scale(_where_hit(model, model.hits), "viridis_r", low=0, whole=True)
     return one_map(model.map.topology, paint, "Hits", "Training rows on each unit. Grey units have none.").sheet
 
 
@@ -48,7 +48,7 @@ def topographic_error(subject: Subject) -> Sheet:
 
 
 def error_paint(model: Model) -> Scale:
-    return Scale(np.where(model.hits > 0, model.topographic_error, np.nan), "YlOrBr", 0, 1, form=_PERCENT)
+    return Scale(_where_hit(model, model.topographic_error), "YlOrBr", 0, 1, form=_PERCENT)
 
 
 def agreement(subject: Subject) -> Sheet:
@@ -74,7 +74,8 @@ def labels(subject: Subject) -> Sheet:
     model = subject.model
     if model.labels is None:
         raise InputError("This map has no labels to draw. Name a column in columns.label when training.")
-    codes = np.where(model.hits > 0, model.labels.shares.argmax(1), -1)
+    empty = (model.hits == 0) & model.hits.any()  # an imported codebook has labels, but no hits
+    codes = np.where(empty, -1, model.labels.shares.argmax(1))
     paint = Groups(codes, [str(name) for name in model.labels.classes])
     return one_map(
         model.map.topology, paint, "Labels", "The likeliest label of each unit. Pale units have no rows."
@@ -155,6 +156,12 @@ KINDS: dict[Kind, Callable[[Subject], Sheet]] = {
     "agreement": agreement,
     "rows": rows,
 }
+
+
+def _where_hit(model: Model, values: np.ndarray) -> np.ndarray:
+    if not model.hits.any():
+        raise InputError("This map came without its training rows, so there are none to count.")
+    return np.where(model.hits > 0, values, np.nan)
 
 
 def _component(model: Model, column: Number | Category) -> Paint:

@@ -31,7 +31,10 @@ export const LAYERS = {
     title: "Labels",
     about: "The likeliest label in each unit. Labels had no part in shaping the map.",
     offered: (units) => units.labels,
-    make: ({ units }) => ({ name: "Label", ...levels(wherever(units.hits, units.labels)) }),
+    make: ({ units }) => ({
+      name: "Label",
+      ...levels(hasRows(units) ? wherever(units.hits, units.labels) : units.labels),
+    }),
   },
   hits: {
     title: "Row counts",

@@ -32,8 +32,10 @@ export function Plots(props) {
     labels: !units.labels,
     agreement: !units.agreement,
     members: map.members < 2,
+    hits: !map.spec,
     net: !map.spec,
     rows: !map.spec,
+    topographic_error: !map.spec,
   };
   const pages = Math.ceil({ components: map.features.length / 12, members: map.members / 20 }[plot.kind] ?? 1);
   return html`
