@@ -209,6 +209,13 @@ def test_one_far_row_does_not_shrink_the_net(model):
     assert int(re.search(r"(\d+)% of the variance", " ".join(found))[1]) > 80
 
 
+def test_nor_does_one_that_has_drawn_units_after_it():
+    rows = table(300).to_pydict()
+    rows["a"][0] = 1e9
+    model = fit(pa.table(rows), Spec(**SMALL, holdout=0, preprocess={"scale": "none"}))
+    assert "First component (rows too far out to show: 1)" in texts(plots.draw(model, "net"))
+
+
 @pytest.mark.parametrize(
     ("kind", "reason"),
     [

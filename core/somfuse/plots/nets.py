@@ -5,6 +5,7 @@ import numpy as np
 from somfuse.answers.scatter import Scatter
 from somfuse.arrays import Floats
 from somfuse.map import Map
+from somfuse.plane import without_extremes
 from somfuse.plots.sheet import INK, Box, Sheet, polygon
 
 _FAR = 0.75  # rows this many map widths beyond the map are left out, or one of them would shrink it to a dot
@@ -17,8 +18,10 @@ class Scene:
     def __init__(self, scatter: Scatter, map: Map) -> None:
         self._plane = scatter.plane
         points, units = scatter.on_plane * _UPRIGHT, self._flat(map)
-        reach = _FAR * np.ptp(units, axis=0).max() or np.inf
-        self._shown = ((points >= units.min(0) - reach) & (points <= units.max(0) + reach)).all(1)
+        bulk = without_extremes(points.astype(np.float32))
+        if len(bulk) < len(points) and (framed := _near(units, bulk)).any():
+            units = units[framed]  # the others went after the extreme rows, and are drawn on the frame
+        self._shown = _near(points, units)
         self._points = points[self._shown]
         self._extent = np.vstack([self._points, units])
         self.hidden = int((~self._shown).sum())
@@ -41,3 +44,8 @@ class Scene:
 
     def _flat(self, map: Map) -> Floats:
         return self._plane.coordinates(map.codebook) * _UPRIGHT
+
+
+def _near(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    reach = _FAR * np.ptp(others, axis=0).max() or np.inf
+    return ((points >= others.min(0) - reach) & (points <= others.max(0) + reach)).all(1)
