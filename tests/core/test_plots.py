@@ -23,7 +23,7 @@ from somfuse.export.cod import from_cod
 from somfuse.fitting import fit
 from somfuse.map import Map
 from somfuse.model import Model
-from somfuse.plots.colours import PALETTE
+from somfuse.plots.colours import BLANK, PALETTE
 from somfuse.spec import Spec
 from somfuse.topology import Graph, Lattice
 
@@ -198,6 +198,14 @@ def test_members_are_paged(model):
         "Member 20",
         "Member 21",
     ]
+
+
+def test_rows_without_a_label_are_seen(model):
+    labels = np.where(np.arange(len(model.scatter.labels)) % 2, model.scatter.labels, -1)
+    figure = plots.draw(replace(model, scatter=replace(model.scatter, labels=labels)), "rows")
+    assert BLANK not in {fill for _, fill in strokes(figure.artists[-1])}
+    assert "No label" in texts(figure)
+    assert "No label" not in texts(plots.draw(model, "rows"))
 
 
 def test_one_far_row_does_not_shrink_the_net(model):

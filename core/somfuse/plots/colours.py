@@ -94,11 +94,13 @@ class Groups:
     names: Sequence[str]
     repeat: bool = False
     """Go round the palette again instead, for groups that have their numbers written on them."""
+    rest: str | None = None
+    """A name for the code -1, which then gets a dark grey. A blank dot would not show on a blank unit."""
 
     @property
     def colours(self) -> np.ndarray:
         named = np.where(self.repeat | (self.codes < len(PALETTE)), PALETTE[self.codes % len(PALETTE)], OTHER)
-        return np.where(self.codes < 0, BLANK, named)
+        return np.where(self.codes < 0, MUTED if self.rest else BLANK, named)
 
     def key_height(self, width: float) -> float:
         return KEY_LINE * -(-len(self._entries()) // self._across(width)) + 0.1
@@ -116,7 +118,8 @@ class Groups:
     def _entries(self) -> list[tuple[str, str]]:
         entries = list(zip(PALETTE, self.names, strict=False))
         more = len(self.names) - len(entries)
-        return entries + [("#ffffff" if self.repeat else OTHER, f"{more:,} more")] * (more > 0)
+        entries += [("#ffffff" if self.repeat else OTHER, f"{more:,} more")] * (more > 0)
+        return [*entries, (MUTED, self.rest)] if self.rest and (self.codes < 0).any() else entries
 
     def _room(self) -> float:
         return 0.3 + 0.068 * min(max((len(name) for _, name in self._entries()), default=0), 48)

@@ -181,7 +181,7 @@ def _row_groups(subject: Subject) -> Groups:
     model, clustering, _ = subject
     scatter = _scatter(model)
     if model.labels and scatter.labels is not None:
-        return Groups(scatter.labels, [str(name) for name in model.labels.classes])
+        return Groups(scatter.labels, [str(name) for name in model.labels.classes], rest="No label")
     return Groups(clustering.units[scatter.units], _names(clustering))
 
 
