@@ -55,7 +55,8 @@ export function Explore(props) {
           />
           ${layer.legend}
           <p class="caption">
-            ${about}${units.lattice?.wrap && " The map wraps round: opposite edges join."} Click a unit for its rows.
+            ${about}${view === "column" && units.lattice && " White lines part the groups."}
+            ${units.lattice?.wrap && " The map wraps round: opposite edges join."}${" Click a unit for its rows."}
           </p>
         </section>
         ${

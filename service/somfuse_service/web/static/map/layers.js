@@ -18,7 +18,7 @@ export const LAYERS = {
   },
   column: {
     title: "A column",
-    about: "The typical value in each unit, in the table's own units. White lines part the groups.",
+    about: "The typical value in each unit, in the table's own units.",
     make({ units, column }) {
       const values = columnOf(units, column);
       return {
