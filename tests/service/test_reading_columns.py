@@ -182,6 +182,8 @@ def test_a_mark_that_may_be_either_is_refused_unless_another_column_tells(cell, 
 def test_mixed_marks_and_mixed_currencies_are_refused():
     assert "'2,5'" in refusal(with_column(["1.5", "2,5", "3.5"]))
     assert "'$' and '€'" in refusal(with_column(["$1", "€2"]))
+    assert "'0.5' among percentages" in refusal(with_column(["12%", "0.5", "7%"]))
+    assert Read(with_column(["12%", "0", "15", "0.5%"])).columns["x"] == [12, 0, 15, 0.5]
 
 
 def test_a_gap_code_matches_however_it_is_written_and_text_keeps_everything():

@@ -69,6 +69,7 @@ class Tally:
             for mark, fit in fits.items():
                 kinds[f"fraction{mark}"] = fit & _matching(bare, f"[{mark}eEiI]")
                 kinds[f"grouped{mark}"] = fit & _matching(bare, f"[{OTHER[mark]}{numbers.GROUPERS}]")
+            kinds["share"] = _matching(values, r"^[-+]?0?[.,]0*[1-9]\d*$")
             if bare is not values:
                 written = values.filter(is_number)
                 self._symbols.update(sign for sign in numbers.SYMBOLS if pc.match_substring(written, sign).true_count)
@@ -134,6 +135,11 @@ class Tally:
             raise InputError(
                 f"The column {quoted(name)} mixes the units {listed(sorted(self._symbols))}. "
                 f"Convert it to one, or leave it as text with {setting('text', name)}"
+            )
+        if "%" in self._symbols and (share := self._first.get("share")):
+            raise InputError(
+                f"In {share.place}, the column {quoted(name)} holds {quoted(share.value)} among percentages, which may "
+                f"be a share or a percentage. Write them all one way, or keep them as text with {setting('text', name)}"
             )
         identifier = self._first.get("identifier")
         if identifier and not self._cells[f"fraction{mark}"]:
