@@ -88,14 +88,11 @@ class Plan:
         sums = totals(rows, match.units, fused.units)
         cells = Cells.of(fused, sums)
         progress(0.8)
+        clustering = self._clusters(fused, cells, match.units)
+        cells = cells.veiled(fused, clustering.units)
+        calibration = Calibration.fit(fused, self.division, match.units, sums, clustering.units)
         size = min(len(rows), SAMPLE_ROWS, max(_SAMPLE_VALUES // rows.shape[1], 100))
         sample = np.random.default_rng(self.spec.seed).choice(len(rows), size, replace=False)
-        analyses: list[Callable[[], Any]] = [
-            lambda: self._clusters(fused, cells, match.units),
-            lambda: Calibration.fit(fused, self.division, match.units, sums),
-            lambda: Scatter.of(fused, cells, rows[sample], None if labels is None else labels[sample]),
-        ]
-        clustering, calibration, scatter = threads.each(call, analyses)
         suggested = {} if self.parent else clusters.suggested(cells, clustering)
         return Model(
             encoding=self.division.encoding,
@@ -103,7 +100,7 @@ class Plan:
             cells=cells,
             topographic_error=quality.usage(fused, match)[1],
             clustering=clustering,
-            scatter=scatter,
+            scatter=Scatter.of(fused, cells, rows[sample], None if labels is None else labels[sample]),
             spec=self.spec,
             labels=None if labels is None else Labels.fit(self.division.classes, fused, match.units, labels),
             calibration=calibration,

@@ -84,7 +84,7 @@ class Model:
 
     @cached_property
     def detector(self) -> Detector | None:
-        return Detector(self.map, self.cells, self.calibration) if self.calibration else None
+        return Detector(self.map, self.cells, self.calibration, self.encoding.roundings) if self.calibration else None
 
     def __repr__(self) -> str:
         sizes = f"{self.map.units} units, {len(self.encoding.columns)} features, {len(self.members)} members"

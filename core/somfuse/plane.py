@@ -66,8 +66,7 @@ class Plane:
         return cls(centre, axes)
 
     def coordinates(self, rows: Floats32) -> Floats:
-        """Along the two axes. A gap counts as lying at the centre."""
-        return np.nan_to_num(rows - self.centre) @ (self.axes / np.maximum(self.deviations, 1e-300)[:, None]).T
+        return (rows - self.centre) @ (self.axes / np.maximum(self.deviations, 1e-300)[:, None]).T
 
     def turned_to(self, other: "Plane") -> "Plane":
         """The same plane, with its axes turned or mirrored to lie nearest to those of `other`."""

@@ -161,6 +161,8 @@ def _residuals(placed: Placed) -> Results:
 
     def worst(part: slice) -> Ints:
         squared = np.fmax((placed.matrix[part] - model.map.codebook[units[part]]) ** 2, 0)
+        if model.detector:
+            squared[:, model.detector.normal.constant] += model.detector.normal.surprises(placed.matrix[part])
         return (np.add.reduceat(squared, starts, axis=1) if shares else squared).argmax(1)
 
     causes = np.concatenate([units[:0], *threads.each(worst, threads.slices(len(units), 4096))])

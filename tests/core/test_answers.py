@@ -190,3 +190,21 @@ def test_a_summary_refuses_a_column_that_cannot_group(model):
     for by, cause in [("nothing", "lacks"), ("c0", "more than 1,000")]:
         with pytest.raises(InputError, match=cause):
             summarise(model, [mixed(1200, 0)], by)
+
+
+@pytest.mark.parametrize(("usual", "other"), [(0.001, 0.01), (0, 1e-4), (2026, 2027), (1234.567, 0)])
+def test_a_change_in_a_constant_column_is_an_anomaly_whatever_its_units(usual, other):
+    rows = np.column_stack([blobs([200, 200], width=2)[0], np.full(400, float(usual))])
+    model, typical = fitted(rows), rows[:40]
+    same = project(model, typical.astype(np.float32), ["anomaly"]).results
+    changed = project(model, typical + np.array([0, 0, other - usual]), ["anomaly", "residuals"]).results
+    assert same["is_anomaly"].mean() < 0.1
+    assert changed["is_anomaly"].all()
+    assert set(changed["cause"]) == {"c2"}
+
+
+def test_rows_with_gaps_are_drawn_where_their_units_would_fill_them():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(300, 1)) + 0.1 * rng.normal(size=(300, 2))
+    rows[:60, 1] = np.nan
+    assert fitted(rows).scatter.on_plane[:, 1].std() < 0.12

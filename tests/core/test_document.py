@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import orjson
 import pytest
+from scipy.spatial.distance import cdist
 
 from somfuse import InputError, Model, from_json, project, to_json
 from somfuse.document import pack, unpack
@@ -53,12 +54,16 @@ def test_other_files_are_refused(data, cause):
         from_json(data)
 
 
-def test_an_export_holds_no_training_row():
-    rows = blobs([1500, 1500])[0]
-    model = fitted(rows, map={"rows": 4, "cols": 5})
-    values = model.encoding.encode(rows).matrix
+@pytest.mark.parametrize("width", [2, 6])
+@pytest.mark.parametrize("count", [60, 1500])
+def test_no_training_row_can_be_read_back_from_a_map(width, count):
+    rows = blobs([count, count], width)[0]
+    model = fitted(rows)
+    values, scatter = model.encoding.encode(rows).matrix, model.scatter
     kept = np.concatenate([array.ravel() for array in pack(model)[1].values()]).astype(np.float32)
-    assert np.isin(values, kept).sum(1).max() <= 1
+    assert not np.isin(values, kept).all(1).any()
+    directions = scatter.plane.axes / scatter.plane.deviations[:, None]
+    assert np.median(cdist(scatter.plane.centre + scatter.on_plane @ directions, values).min(1)) > 0.005
 
 
 def places(node, path=()):

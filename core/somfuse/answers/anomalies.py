@@ -29,17 +29,27 @@ _ROWS_TIMES_FOLDS = 3_000  # a small table misses a tenth of its rows, and would
 class Normal:
     """The means of the cells that hold rows. A cell with few rows counts as being as far out as their company is."""
 
-    def __init__(self, map: Map, cells: Cells) -> None:
-        means, hits = cells.means[cells.hits > 0], cells.hits[cells.hits > 0]
+    def __init__(self, map: Map, cells: Cells, roundings: Floats) -> None:
+        telling = (cells.hits > 1) | (cells.means != map.codebook).any(1)  # unlike an empty or a veiled cell
+        telling = telling if telling.any() else cells.hits > 0
+        means, hits = cells.means[telling], cells.hits[telling]
         self._centres = Map(means, Lattice(1, len(means)), dimension_weights=map.dimension_weights)
         around, squared = nearest(means[hits < _COMPANY], means, _COMPANY)
         taken = np.diff(hits[around].cumsum(1).clip(max=_COMPANY), axis=1, prepend=0)
         self._remoteness = np.zeros(len(means))
         self._remoteness[hits < _COMPANY] = (taken * np.sqrt(squared)).sum(1) / taken.sum(1)
+        self.constant = np.flatnonzero(np.ptp(means, axis=0) <= 1e-6 * roundings)
+        self._usual, self._roundings = means[0, self.constant], roundings[self.constant]
+        self._surprise = hits.sum() * means.var(0, np.float64).max()
 
     def scores(self, rows: Floats32) -> Floats:
         match = self._centres.match(rows)
-        return np.sqrt(match.squared + self._remoteness[match.units] ** 2)
+        squared = match.squared + self._remoteness[match.units] ** 2
+        return np.sqrt(squared + self.surprises(rows).sum(1) if len(self.constant) else squared)
+
+    def surprises(self, rows: Floats32) -> Floats:
+        """Rows × the `constant` dimensions. A change in one is as far out as if one row in all had had it."""
+        return self._surprise * (np.abs(rows[:, self.constant] - self._usual) > self._roundings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,33 +58,36 @@ class Calibration:
     """In ascending order."""
 
     @classmethod
-    def fit(cls, map: Map, division: Division, winners: Ints, whole: Totals) -> Self:
+    def fit(cls, map: Map, division: Division, winners: Ints, whole: Totals, clusters: Ints) -> Self:
         """From the held-out rows. Where they are few, training rows are scored too, by cells that leave them out."""
         rows, held = division.train.rows, division.holdout.rows if division.holdout else division.train.rows[:0]
+
+        def normal(sums: Totals) -> Normal:
+            return Normal(map, Cells.of(map, sums).veiled(map, clusters), division.encoding.roundings)
 
         def cross_fitted(fold: Ints) -> Floats:
             part = totals(rows, winners[fold], map.units, picks=fold)
             rest = Totals(*(every - some for every, some in zip(whole, part, strict=True)))
-            return Normal(map, Cells.of(map, rest)).scores(rows[fold])
+            return normal(rest).scores(rows[fold])
 
         wanted = min(MAX_HELD_OUT - len(held), len(rows)) if len(held) < _ENOUGH_HELD_OUT else 0
         picks = np.random.default_rng(0).choice(len(rows), wanted, replace=False)
         folds = min(int(np.clip(_ROWS_TIMES_FOLDS // len(rows), *_FOLDS)), wanted)
         crossed = threads.each(cross_fitted, np.array_split(picks, folds) if folds else [])
-        return cls(np.sort(np.concatenate([Normal(map, Cells.of(map, whole)).scores(held), *crossed])))
+        return cls(np.sort(np.concatenate([normal(whole).scores(held), *crossed])))
 
 
 class Detector:
     """A model's calibration, made ready for new rows."""
 
-    def __init__(self, map: Map, cells: Cells, calibration: Calibration) -> None:
-        self.known, self._normal = calibration.scores, Normal(map, cells)
-        scores = self._normal.scores(map.codebook)
+    def __init__(self, map: Map, cells: Cells, calibration: Calibration, roundings: Floats) -> None:
+        self.known, self.normal = calibration.scores, Normal(map, cells, roundings)
+        scores = self.normal.scores(map.codebook)
         self._sound = scores <= max(np.quantile(calibration.scores, _SOUND), scores.min())
         self._among_sound = Search(map.codebook[self._sound])
 
     def p_values(self, rows: Floats32) -> Floats:
-        as_far = len(self.known) - np.searchsorted(self.known, self._normal.scores(rows))
+        as_far = len(self.known) - np.searchsorted(self.known, self.normal.scores(rows))
         return (as_far + 1) / (len(self.known) + 1)
 
     def references(self, rows: Floats32, winners: Ints) -> Ints:

@@ -1,6 +1,6 @@
 """What the training rows leave behind in each unit. The answers are drawn from this, and outlive the table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -20,6 +20,20 @@ class Cells:
     @classmethod
     def of(cls, map: Map, totals: Totals) -> Self:
         return cls(totals.hits.astype(np.int64), totals.means(map.codebook).astype(np.float32))
+
+    def veiled(self, map: Map, clusters: Ints) -> Self:
+        """The mean of one row would give that row away, so it becomes the unit's weights.
+
+        The difference goes to the nearest fuller cell of the same cluster, whose overall mean so stays true.
+        """
+        lone = self.hits == 1
+        means = np.where(lone[:, None], map.codebook, self.means)
+        for cluster in np.unique(clusters[lone]):
+            givers, takers = (np.flatnonzero(kind & (clusters == cluster)) for kind in (lone, self.hits > 1))
+            if len(takers):
+                takers = takers[Search(self.means[takers]).winners(means[givers])]
+                np.add.at(means, takers, (self.means[givers] - means[givers]) / self.hits[takers, None])
+        return replace(self, means=means)
 
     @property
     def weights(self) -> Ints:

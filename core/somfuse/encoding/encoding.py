@@ -68,6 +68,12 @@ class Encoding(Options):
         parts = np.array([column.weight / column.width for column in self.columns], np.float32)
         return parts.repeat([column.width for column in self.columns])
 
+    @cached_property
+    def roundings(self) -> Floats:
+        """In each model dimension, how far a value near the centre may move when it is sent as float32."""
+        sizes = [abs(column.centre) * column.gain if isinstance(column, Number) else 0 for column in self.columns]
+        return np.repeat(sizes, [column.width for column in self.columns]) * 2.0**-22
+
     def span(self, column: str) -> slice:
         """The model dimensions that a feature takes up."""
         return self._encoder.spans[column]

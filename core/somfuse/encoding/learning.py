@@ -138,7 +138,10 @@ def _notes(columns: list[Number | Category], fitted: dict[str, _Fitted]) -> Iter
         yield f"The values of {cells.listed(times)} count as seconds: since 1970 for dates, since midnight for times."
     constant = [name for name, fit in fitted.items() if not fit.variance]
     if constant := constant + [category.name for category in categories if len(category.levels) == 1]:
-        yield f"Every training row has the same value of {cells.listed(constant)}, which cannot shape the map."
+        yield (
+            f"Every training row has the same value of {cells.listed(constant)}, which cannot shape the map. "
+            "Another number there will be an anomaly."
+        )
     if crowded := [category.name for category in categories if len(category.levels) > MAX_WIDTH]:
         yield (
             f"There are more than {MAX_WIDTH} levels in {cells.listed(crowded)}: beyond the commonest {OWN_AXES} they "

@@ -94,7 +94,7 @@ def components(subject: Subject) -> Sheet:
 
 def rows(subject: Subject) -> Sheet:
     model = subject.model
-    dots, paint = _scatter(model).on_map, _row_groups(subject)
+    dots, paint = _scatter(model).dots_on_map, _row_groups(subject)
     subtitle = f"{len(dots):,} training rows at their places between the units."
     drawn = one_map(model.map.topology, paint, "Rows on the map", subtitle, np.full(model.map.units, BLANK))
     drawn.sheet.shapes(polygon(12, 0.04 if len(dots) < 500 else 0.025), drawn.place(dots), paint.colours, alpha=0.85)

@@ -17,7 +17,7 @@ class Scene:
 
     def __init__(self, scatter: Scatter, map: Map) -> None:
         self._plane = scatter.plane
-        points, units = scatter.on_plane * _UPRIGHT, self._flat(map)
+        points, units = scatter.dots_on_plane * _UPRIGHT, self._flat(map)
         bulk = without_extremes(points.astype(np.float32))
         if len(bulk) < len(points) and (framed := _near(units, bulk)).any():
             units = units[framed]  # the others went after the extreme rows, and are drawn on the frame

@@ -136,12 +136,17 @@ class _Tally:
 
 
 def _drifts(model: Model, hits: Floats, far: Floats) -> Floats:
-    """The larger of two changes: in how rows spread over regions of the map, and in how many are far from it."""
+    """The largest change: in how rows spread over the map's regions or clusters, or in how many are far from it."""
     trained = model.cells.weights
     count = int(np.clip(trained.sum() // _ROWS_PER_REGION, 2, _MOST_REGIONS))
     regions = model.cells.completed(grouping.scatter(*model.cells.occupied, count))
-    spread = np.array([np.bincount(regions, each) for each in hits], np.float64)
-    drifts = _moved(spread, np.bincount(regions, trained) / float(trained.sum()), float(trained.sum()))
+
+    def moved_among(parts: Ints) -> Floats:
+        spread = np.array([np.bincount(parts, each) for each in hits], np.float64)
+        return _moved(spread, np.bincount(parts, trained) / float(trained.sum()), float(trained.sum()))
+
+    # Among a few clusters, less has to be allowed for chance.
+    drifts = np.maximum(moved_among(regions), moved_among(model.clustering.units))
     if not model.calibration:
         return drifts
     rows = hits.sum(1, keepdims=True)

@@ -33,10 +33,13 @@ export function Place({ units, clustering, query, calls, row, summary }) {
         <${RowForm} units=${units} query=${query} />
         <div class="stack" aria-live="polite">
           ${
-            calls.row &&
-            html`
-              <${Loaded} of=${row}>${landing}<//>
-            `
+            calls.row
+              ? html`
+                  <${Loaded} of=${row}>${landing}<//>
+                `
+              : html`
+                  <small>Fill in at least one value.</small>
+                `
           }
         </div>
       </section>
