@@ -57,6 +57,8 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
     call never queues behind a long one.
     """
     waiting = deque(enumerate(items))
+    if len(waiting) == 1:
+        return [function(waiting[0][1])]
     results: dict[int, Result] = {}
 
     def work() -> None:

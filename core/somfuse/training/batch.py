@@ -1,6 +1,6 @@
 """Kohonen's batch map."""
 
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from operator import add
 
 import numpy as np
@@ -18,10 +18,12 @@ _ROWS_PER_UNIT, _FEWEST_ROWS = 20, 1500
 _NARROWEST = 0.55
 _PRODUCTS_PER_TASK, _FEWEST_TASK_ROWS, _MOST_TASKS = 70_000_000, 12_000, 16
 
+_gaussians = lru_cache(maxsize=64)(Lattice.gaussians)  # every member takes the same widths
+
 
 def smoothed(lattice: Lattice, sums: Floats, counts: Floats, width: float, otherwise: Floats32) -> Floats32:
     """Each unit at the mean of its neighbourhood's rows, or as in `otherwise` where it has none."""
-    codebook, (down, across) = otherwise.copy(), lattice.gaussians(width)
+    codebook, (down, across) = otherwise.copy(), _gaussians(lattice, width)
     move_to_means(sums, counts, down, across, codebook)
     return codebook
 
