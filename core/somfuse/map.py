@@ -46,17 +46,15 @@ class Map:
 
     def match(self, rows: Floats32) -> Match:
         """Each row's two best units and its squared distance, stretched so that gaps do not make it look close."""
-        found = self._search.match(rows)
-        if (stretch := self.stretch(rows)) is not None:
-            np.multiply(found.squared, stretch, out=found.squared)
-        return found
+        return self._search.match(rows, weights=self._weights)
 
-    def stretch(self, rows: Floats32) -> Floats | None:
-        """For each row, the weight of all dimensions over that of the ones it has; None if no row has gaps."""
-        if not np.isnan(rows.max(initial=0)):
-            return None
-        weights = np.ones(rows.shape[1]) if self.dimension_weights is None else self.dimension_weights
-        return stretches(np.ascontiguousarray(rows, np.float32), weights)
+    def stretch(self, rows: Floats32) -> Floats:
+        """For each row, the weight of all dimensions over that of the ones it has."""
+        return stretches(np.ascontiguousarray(rows, np.float32), self._weights)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.ones(self.codebook.shape[1]) if self.dimension_weights is None else self.dimension_weights
 
     def edge_lengths(self) -> Floats:
         """The distance in model space between the two units of each edge."""

@@ -10,6 +10,7 @@ from somfuse.errors import InputError
 from somfuse.kernels.coarse import coarse_dots, coarse_doubt, coarse_scores, coarsen_block, coarsened
 from somfuse.kernels.compiling import Ints1, OutDoubles1, OutInts1, Singles1, Singles2, Singles3, inlined, kernel
 from somfuse.kernels.lanes import LANES, add, fma, load, multiply, splat, store, subtract, where_less
+from somfuse.kernels.sums import stretches
 from somfuse.kernels.tiles import (
     TILE,
     add_products,
@@ -53,14 +54,14 @@ class Search:
         self._run(rows, picks, Match(units, _NO_UNITS, _NO_DISTANCES))
         return units
 
-    def match(self, rows: Floats32, picks: Ints | None = None) -> Match:
-        """Distances are over the values present."""
+    def match(self, rows: Floats32, picks: Ints | None = None, weights: Floats | None = None) -> Match:
+        """Distances are over the values present. Given the columns' `weights`, they are stretched to stand for all."""
         count = len(rows if picks is None else picks)
         found = Match(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
-        self._run(rows, picks, found)
+        self._run(rows, picks, found, weights)
         return found
 
-    def _run(self, rows: Floats32, picks: Ints | None, found: Match) -> None:
+    def _run(self, rows: Floats32, picks: Ints | None, found: Match, weights: Floats | None = None) -> None:
         if rows.ndim != 2 or rows.shape[1] != self._codebook.shape[1]:
             raise InputError(f"rows must have {self._codebook.shape[1]} values each, but their shape is {rows.shape}")
         rows = np.ascontiguousarray(rows, np.float32)
@@ -68,7 +69,9 @@ class Search:
         def search(part: slice) -> None:
             picked = np.arange(part.start, part.stop) if picks is None else picks[part]
             outputs = found.units[part], found.runners_up[part], found.squared[part]
-            search_rows(rows, picked, self._codebook, self._by_distance, *self._laid_out, *outputs)
+            has_gaps = search_rows(rows, picked, self._codebook, self._by_distance, *self._laid_out, *outputs)
+            if has_gaps and weights is not None:
+                found.squared[part] *= stretches(rows[part if picks is None else picked], weights)
 
         if len(found.units) <= self._rows_per_task:
             search(slice(0, len(found.units)))
@@ -126,16 +129,17 @@ def search_rows(
     units: OutInts1,
     runners_up: OutInts1,
     squared: OutDoubles1,
-) -> None:
+) -> bool:
+    """Whether any of the rows has a gap. Without room for `runners_up`, it finds only the `units`."""
     width, in_full = rows.shape[1], len(runners_up) > 0
     block, absent, columns, found = new_block(width), new_block(width), np.empty(width, np.int64), new_block(3)
     rounded, tile_lows, coarse = new_block(pairs.shape[1]), new_block(len(negated)), len(pairs) > 0
     # Each tile's lowest score narrows the settling, but is worth keeping only while close calls are common.
-    expects_ties = coarse
+    expects_ties, has_gaps = coarse, False
     for start in range(0, len(picks), LANES):
         fill_block(rows, picks, start, block)
         gappy = columns[: mask_gaps(block, absent, columns)]
-        norms = squared_norms(block)
+        norms, has_gaps = squared_norms(block), has_gaps or len(gappy) > 0
         row_steps = coarsen_block(block, norms, rounded) if coarse else splat(0)
         steps = multiply(row_steps, splat(step))
         low = next_low = third_low = splat(np.inf)
@@ -186,3 +190,4 @@ def search_rows(
             if in_full:
                 runners_up[start + lane] = runner_up
                 squared[start + lane] = squared_distance(rows, row, codebook, winner) if winner >= 0 else np.nan
+    return has_gaps
