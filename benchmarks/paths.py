@@ -33,7 +33,9 @@ ARROW = "application/vnd.apache.arrow.stream"
 ROWS_IN_A_REQUEST = 100_000
 STUDY = {"fusions": ["consensus", "euclidean"], "sizes": [2, 4], "folds": 2}
 CODEBOOK = b"2 rect 2 2 gaussian\n0 0\n0 1\n1 0\n1 1\n"
-MOST_CELLS = {"xlsx": 2e6, "JSON": 2e7, "JSON Lines": 2e7, "aligned with spaces": 2e7, "CSV, UTF-16": 2e7}
+MOST_CELLS = {"xlsx": 2e6} | dict.fromkeys(
+    ["JSON", "JSON Lines", "ARFF", "SOM_PAK", "aligned with spaces", "CSV, UTF-16", "CSV, gzipped"], 2e7
+)
 """Larger files of these formats take minutes to write, or pass the upload limit."""
 
 

@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_MOST_STREAMED = 4
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -93,6 +94,18 @@ def ahead(items: Iterable[Item]) -> Generator[Item]:
             following = maker.submit(next, remaining, None)
             yield item
             item = following.result()
+
+
+def streamed(function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
+    """As `each`, for items that are too large to hold together. A few are under way at a time."""
+    coming: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(at_once := min(_count, _MOST_STREAMED)) as makers:
+        for item in items:
+            coming.append(makers.submit(function, item))
+            if len(coming) > at_once:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
 
 
 def slices(total: int, size: int) -> list[slice]:

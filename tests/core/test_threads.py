@@ -74,6 +74,14 @@ def test_blas_stays_serial_until_its_last_user_leaves():
     assert blas_threads() == before
 
 
+def test_a_stream_keeps_its_order_and_reads_only_a_few_ahead():
+    items = iter(range(100))
+    doubled = threads.streamed(lambda item: 2 * item, items)
+    assert [next(doubled), next(doubled)] == [0, 2]
+    assert next(items) <= 6
+    assert list(threads.streamed(str, range(9))) == list("012345678")
+
+
 def test_items_are_made_one_ahead_and_a_failure_reaches_their_user():
     made = []
 

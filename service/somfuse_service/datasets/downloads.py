@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from somfuse import threads
 from somfuse_service.datasets.chunks import PARQUET
 from somfuse_service.datasets.reading.strings import by_value
 
@@ -28,12 +29,16 @@ def as_columns(table: pa.Table) -> dict[str, list[Any]]:
 
 def as_csv(tables: Iterable[pa.Table]) -> Iterator[bytes]:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front, which keeps it text."""
-    for index, table in enumerate(tables):
+
+    def written(numbered: tuple[int, pa.Table]) -> bytes:
+        index, table = numbered
         names = _defused(pa.array(table.column_names)).to_pylist()
         columns = [_for_spreadsheets(column.combine_chunks()) for column in table.columns]
         sink = io.BytesIO()
         pyarrow.csv.write_csv(pa.table(columns, names=names), sink, pyarrow.csv.WriteOptions(include_header=not index))
-        yield sink.getvalue()
+        return sink.getvalue()
+
+    return threads.streamed(written, enumerate(tables))
 
 
 def _for_spreadsheets(cells: pa.Array) -> pa.Array:
@@ -63,7 +68,7 @@ def as_parquet(tables: Iterable[pa.Table]) -> Iterator[bytes]:
         sink.truncate()
         return data
 
-    for table in tables:
+    for table in threads.ahead(tables):
         writer = writer or pq.ParquetWriter(sink, table.schema, **(PARQUET | {"compression": "snappy"}))
         writer.write_table(table)
         yield written()
