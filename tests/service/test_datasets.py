@@ -1,6 +1,7 @@
 """The dataset routes, and datasets in SQL."""
 
 import csv
+import gc
 import gzip
 import io
 from datetime import timedelta
@@ -191,3 +192,25 @@ def test_an_abandoned_write_is_swept_away_and_cannot_be_published(api, database)
     assert (stored(database, kept["id"]), stored(database, pending.id)) == ((True, 1), (False, 0))
     with pytest.raises(Conflict), database.writing() as session:
         pending.publish(session, None)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_a_download_that_is_left_stops_reading(api, monkeypatch, form):
+    closed = []
+
+    def endless(*_):
+        try:
+            while True:
+                yield pa.table({"x": np.arange(10_000)})
+        finally:
+            closed.append(True)
+
+    path = f"/datasets/{upload(api)['id']}/rows?format={form}"
+    monkeypatch.setattr(repository, "iterate", endless)
+    gc.disable()
+    try:
+        with api.stream("GET", path) as response:
+            next(response.iter_bytes())
+        eventually(lambda: closed, seconds=20)
+    finally:
+        gc.enable()

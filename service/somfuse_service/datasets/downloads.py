@@ -1,7 +1,7 @@
 """Tables as JSON columns, or as CSV or Parquet a chunk at a time."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from typing import Any
 from urllib.parse import quote
 
@@ -27,7 +27,7 @@ def as_columns(table: pa.Table) -> dict[str, list[Any]]:
     }
 
 
-def as_csv(tables: Iterable[pa.Table]) -> Iterator[bytes]:
+def as_csv(tables: Iterable[pa.Table]) -> Generator[bytes]:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front, which keeps it text."""
 
     def written(numbered: tuple[int, pa.Table]) -> bytes:
@@ -59,7 +59,7 @@ def _defused(texts: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(texts, FORMULA, r"'\1", max_replacements=1)
 
 
-def as_parquet(tables: Iterable[pa.Table]) -> Iterator[bytes]:
+def as_parquet(tables: Iterable[pa.Table]) -> Generator[bytes]:
     sink, writer = io.BytesIO(), None
 
     def written() -> bytes:

@@ -1,12 +1,14 @@
 """Uploading, listing, downloading and deleting datasets."""
 
 import asyncio
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Annotated, Literal
+from typing import IO, Annotated, Any, Literal
 
 import orjson
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
@@ -43,6 +45,20 @@ BODY = {
 class UploadQuery(Overrides):
     name: str | None = Field(default=None, max_length=200)
     """The dataset's name. Without one it takes its file's, or else its id."""
+
+
+class Download(StreamingResponse):
+    """Lets go of its threads and chunks as soon as the client leaves."""
+
+    def __init__(self, blocks: Generator[bytes], headers: dict[str, str], media_type: str) -> None:
+        super().__init__(blocks, headers=headers, media_type=media_type)
+        self._blocks = blocks
+
+    async def __call__(self, *connection: Any) -> None:
+        try:
+            await super().__call__(*connection)
+        finally:
+            await run_in_threadpool(self._blocks.close)
 
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
@@ -121,7 +137,7 @@ def get_rows(
     if format != "json":
         write, media_type = DOWNLOADS[format]
         headers = downloads.attachment(f"{dataset.name.removesuffix('.csv')}.{format}")
-        return StreamingResponse(write(repository.iterate(database, dataset_id, names)), 200, headers, media_type)
+        return Download(write(repository.iterate(database, dataset_id, names)), headers, media_type)
     if min(limit, dataset.rows - offset) * len(names or known) > MAX_PAGE_CELLS:
         raise InputError(f"limit: a page holds at most {MAX_PAGE_CELLS:,} cells. Ask for fewer rows, or for Parquet.")
     tables = list(repository.iterate(database, dataset_id, names, offset, offset + limit))
