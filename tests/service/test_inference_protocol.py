@@ -133,6 +133,16 @@ def test_long_json_reads_as_short_json_does(api):
     assert infer(api, "plain", tensor(ragged, [300, 3])).status_code == 422
 
 
+@pytest.mark.parametrize(
+    "data",
+    ["[1, 2]", "[[1], [2]]", "[[[1]], [[2]]]", "[[1, 2], []]", "[1, [2]]", "[[1], 2]", "[]", '[9, 9], "data": [1, 2]'],
+)
+def test_padding_a_body_does_not_change_its_meaning(api, line, data):
+    body = f'{{"id": "[", "inputs": [{{"name": "rows", "shape": [2, 1], "datatype": "FP64", "data": {data}}}]}}'
+    short, long = (api.post(f"{api.root}/v2/models/{line}/infer", content=body + pad) for pad in ("", " " * 3000))
+    assert (short.status_code, short.json()) == (long.status_code, long.json())
+
+
 def test_too_many_rows_are_refused_before_their_values_are_built(api, line, monkeypatch):
     monkeypatch.setattr(protocol, "InferRequest", None)
     answer = infer(api, line, tensor([0] * (MAX_ROWS + 1), [MAX_ROWS + 1, 1]))

@@ -47,17 +47,23 @@ def tensors(body: bytes) -> dict[str, Any] | None:
     with contextlib.suppress(*_UNUSUAL):
         if parsed := _parsed(body):
             check_row_count(max(tensor["shape"][0] for tensor in parsed["inputs"]))
-            return _plain(parsed, "inputs") | {"inputs": [_tensor(tensor) for tensor in parsed["inputs"]]}
+            inputs, lists = zip(*map(_tensor, parsed["inputs"]), strict=True)
+            request = _plain(parsed, "inputs") | {"inputs": list(inputs)}
+            if _lists(body) == sum(lists) + orjson.dumps(request, default=lambda _: None).count(b"["):
+                return request
     return None
 
 
-def _tensor(tensor: Any) -> dict[str, Any]:
+def _tensor(tensor: Any) -> tuple[dict[str, Any], int]:
+    """Also how many lists its array stands for, if they are flat or in rows of one length."""
     if not tensor["datatype"].startswith("FP"):
-        return _plain(tensor)
+        return _plain(tensor), 0
     data = tensor["data"]
     numbers = np.frombuffer(data.as_buffer(of_type="d"))
-    is_regular = len(data) == len(numbers) or len(set(map(len, data))) == 1
-    return _plain(tensor, "data") | {"data": numbers} if is_regular else _plain(tensor)
+    is_nested = hasattr(data[0], "as_buffer")
+    if is_nested and len(set(map(len, data))) > 1:
+        return _plain(tensor), 0
+    return _plain(tensor, "data") | {"data": numbers}, 1 + is_nested * len(data)
 
 
 def _parsed(body: bytes) -> Any:
@@ -75,5 +81,7 @@ def _lists(body: bytes) -> int:
 
 
 def _plain(node: Any, skipped: str | None = None) -> dict[str, Any]:
+    if len(set(node)) < len(node):
+        raise ValueError  # of a repeated key, other parsers keep the last
     values = {key: node[key] for key in node if key != skipped}
     return {key: orjson.loads(value.mini) if hasattr(value, "mini") else value for key, value in values.items()}
