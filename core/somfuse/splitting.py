@@ -16,6 +16,7 @@ from somfuse.quality import Split
 
 MAX_HELD_OUT = 10_000
 MAX_CLASSES = 1_000
+SET_ASIDE = "Held out, but left out of the measures for lying far beyond every training row"
 _FEWEST_TO_DIVIDE = 50
 _USUAL = 0.9  # so at most a tenth of the held-out rows are ever set aside
 _MOST_FRACTIONAL_CLASSES = 20
@@ -99,10 +100,7 @@ def _set_extremes_aside(matrix: Floats32, held: Bools, kept: Bools, encoding: En
     held[rows[far]] = False
     dimension = np.nanargmax(np.abs(matrix[rows[far][0]]))
     name = next(name for name in encoding.features if dimension < encoding.span(name).stop)
-    return [
-        f"Held out, but left out of the measures for lying far beyond every training row: {_numbered(rows[far])}. "
-        f"Look at {name!r} there."
-    ]
+    return [f"{SET_ASIDE}: {_numbered(rows[far])}. Look at {name!r} there."]
 
 
 def _numbered(rows: Ints) -> str:

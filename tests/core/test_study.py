@@ -96,3 +96,11 @@ def test_a_study_that_cannot_run_is_refused_with_the_cause(options, advice):
 def test_more_folds_than_rows_are_refused(table):
     with pytest.raises(InputError, match="4 rows are too few for 5 folds"):
         study.prepare(table[:4], StudySpec())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_extreme_row_is_named_whichever_fold_holds_it_out(seed):
+    rows = blobs([100, 100])[0]
+    rows[7, 2] = 1e4
+    notes = study.run(as_table(rows), StudySpec(**SMALL, sizes=[2], seed=seed)).notes
+    assert sum("every training row: row 8." in note for note in notes) == 1

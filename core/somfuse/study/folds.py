@@ -19,7 +19,7 @@ from somfuse.map import Map
 from somfuse.progress import Progress, stage, unwatched
 from somfuse.quality import Measures, Split, measure
 from somfuse.spec import Ensemble
-from somfuse.splitting import divide
+from somfuse.splitting import SET_ASIDE, divide
 from somfuse.study.results import FoldResult, Layout, StudyResult, Trial, tabulate
 from somfuse.study.spec import MEMBERS, Arm, StudySpec
 
@@ -56,7 +56,9 @@ class Study:
     def finish(self, folds: Sequence[FoldResult]) -> StudyResult:
         failures = {what: why for fold in folds for what, why in fold.failures.items()}
         # From fold to fold, the encoding's notes differ only in their counts.
-        notes = [*self.notes, *folds[0].notes, *(f"Left out {what}: {why}." for what, why in sorted(failures.items()))]
+        later = [note for fold in folds[1:] for note in fold.notes if note.startswith(SET_ASIDE)]
+        notes = [*self.notes, *folds[0].notes, *later]
+        notes += [f"Left out {what}: {why}." for what, why in sorted(failures.items())]
         if not (table := tabulate(folds)):
             raise TrainingError(" ".join(["No map of this study could be trained.", *notes]))
         return StudyResult(table=table, notes=notes)
