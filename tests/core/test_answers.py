@@ -193,9 +193,10 @@ def test_a_summary_refuses_a_column_that_cannot_group(model):
 
 
 @pytest.mark.parametrize(("usual", "other"), [(0.001, 0.01), (0, 1e-4), (2026, 2027), (1234.567, 0)])
-def test_a_change_in_a_constant_column_is_an_anomaly_whatever_its_units(usual, other):
+@pytest.mark.parametrize("algorithm", ["som", "visom", "gng"])
+def test_a_change_in_a_constant_column_is_an_anomaly_whatever_its_units(usual, other, algorithm):
     rows = np.column_stack([blobs([200, 200], width=2)[0], np.full(400, float(usual))])
-    model, typical = fitted(rows), rows[:40]
+    model, typical = fitted(rows, map={"algorithm": algorithm}), rows[:40]
     same = project(model, typical.astype(np.float32), ["anomaly"]).results
     changed = project(model, typical + np.array([0, 0, other - usual]), ["anomaly", "residuals"]).results
     assert same["is_anomaly"].mean() < 0.1
@@ -208,3 +209,12 @@ def test_rows_with_gaps_are_drawn_where_their_units_would_fill_them():
     rows = rng.normal(size=(300, 1)) + 0.1 * rng.normal(size=(300, 2))
     rows[:60, 1] = np.nan
     assert fitted(rows).scatter.on_plane[:, 1].std() < 0.12
+
+
+@pytest.mark.parametrize("algorithm", ["som", "visom"])
+def test_filled_gaps_stay_within_their_columns_range(algorithm):
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.normal(size=(150, 3)), rng.random(150) < 0.3])
+    model = fitted(rows, map={"algorithm": algorithm})
+    filled = project(model, rows * [1, 1, 1, np.nan], ["imputed"]).results["imputed.c3"]
+    assert -1e-6 < filled.min() < filled.max() < 1 + 1e-6

@@ -66,6 +66,8 @@ def test_blas_stays_serial_until_its_last_user_leaves():
     def blas_threads():
         return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
+    with threads.serial_blas():
+        pass  # its first use loads SciPy's BLAS
     before, first, second = blas_threads(), threads.serial_blas(), threads.serial_blas()
     first.__enter__()
     with second:

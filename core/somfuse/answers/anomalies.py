@@ -30,17 +30,17 @@ class Normal:
     """The means of the cells that hold rows. A cell with few rows counts as being as far out as their company is."""
 
     def __init__(self, map: Map, cells: Cells, roundings: Floats) -> None:
-        telling = (cells.hits > 1) | (cells.means != map.codebook).any(1)  # unlike an empty or a veiled cell
-        telling = telling if telling.any() else cells.hits > 0
+        telling = cells.hits >= (min(2, cells.hits.max()) if cells.is_veiled else 1)
         means, hits = cells.means[telling], cells.hits[telling]
         self._centres = Map(means, Lattice(1, len(means)), dimension_weights=map.dimension_weights)
         around, squared = nearest(means[hits < _COMPANY], means, _COMPANY)
         taken = np.diff(hits[around].cumsum(1).clip(max=_COMPANY), axis=1, prepend=0)
         self._remoteness = np.zeros(len(means))
         self._remoteness[hits < _COMPANY] = (taken * np.sqrt(squared)).sum(1) / taken.sum(1)
-        self.constant = np.flatnonzero(np.ptp(means, axis=0) <= 1e-6 * roundings)
+        every = cells.means[cells.hits > 0]
+        self.constant = np.flatnonzero(np.ptp(every, axis=0) <= 1e-6 * roundings)
         self._usual, self._roundings = means[0, self.constant], roundings[self.constant]
-        self._surprise = hits.sum() * means.var(0, np.float64).max()
+        self._surprise = cells.hits.sum() * (every.var(0, np.float64).max() or 1.0)
 
     def scores(self, rows: Floats32) -> Floats:
         match = self._centres.match(rows)

@@ -16,6 +16,7 @@ class Cells:
     hits: Ints
     means: Floats32
     """The mean of the rows that each unit won, or its own weight where they have no value."""
+    is_veiled: bool = False
 
     @classmethod
     def of(cls, map: Map, totals: Totals) -> Self:
@@ -24,16 +25,19 @@ class Cells:
     def veiled(self, map: Map, clusters: Ints) -> Self:
         """The mean of one row would give that row away, so it becomes the unit's weights.
 
-        The difference goes to the nearest fuller cell of the same cluster, whose overall mean so stays true.
+        The difference goes to the nearest fuller cell of the same cluster, whose overall mean so stays true, as far
+        as the range of the rows allows.
         """
-        lone = self.hits == 1
-        means = np.where(lone[:, None], map.codebook, self.means)
+        lone, used = self.hits == 1, self.hits > 0
+        bounds = self.means[used].min(0), self.means[used].max(0)
+        means = np.where(lone[:, None], map.codebook.clip(*bounds), self.means)
         for cluster in np.unique(clusters[lone]):
             givers, takers = (np.flatnonzero(kind & (clusters == cluster)) for kind in (lone, self.hits > 1))
             if len(takers):
                 takers = takers[Search(self.means[takers]).winners(means[givers])]
                 np.add.at(means, takers, (self.means[givers] - means[givers]) / self.hits[takers, None])
-        return replace(self, means=means)
+        means[used] = means[used].clip(*bounds)
+        return replace(self, means=means, is_veiled=True)
 
     @property
     def weights(self) -> Ints:
