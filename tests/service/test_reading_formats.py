@@ -1,6 +1,7 @@
 """Every format, there and back, and the limits on what a file may unpack to."""
 
 import gzip
+import io
 import random
 import uuid
 import zipfile
@@ -10,11 +11,12 @@ from decimal import Decimal
 import numpy as np
 import openpyxl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from somfuse.errors import InputError
 from somfuse_service.datasets import chunks
-from somfuse_service.datasets.reading import json_values, source, spool
+from somfuse_service.datasets.reading import json_values, read, source, spool
 from somfuse_service.datasets.reading.binary import read_body
 from somfuse_service.errors import TooLarge
 from tests.service.tables import (
@@ -327,3 +329,11 @@ def test_a_missing_vector_is_gaps_and_one_of_another_length_is_refused():
     vectors = [[1, 2], None] * 10
     assert Read(as_parquet(pa.table({"v": vectors}))).columns == {"v.1": [1, None] * 10, "v.2": [2, None] * 10}
     assert "'v' begin with 2 numbers" in refusal(as_arrow(pa.table({"v": [*vectors, [1, 2, 3]]})))
+
+
+def test_ids_in_parquet_count_once_towards_the_limit_however_many_pieces_there_are(monkeypatch):
+    monkeypatch.setattr(source, "PIECE_BYTES", 20_000)
+    table, file = pa.table({"id": [f"customer {n:06}" for n in range(20_000)], "x": range(20_000)}), io.BytesIO()
+    pq.write_table(table, file)
+    with read(file, max_bytes=2 * table.nbytes) as reading:
+        assert reading.table().equals(table)

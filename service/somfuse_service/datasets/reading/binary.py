@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from somfuse.errors import InputError
 from somfuse.limits import MAX_COLUMNS
-from somfuse_service.datasets.reading import ipc, nesting
+from somfuse_service.datasets.reading import ipc, nesting, strings
 from somfuse_service.datasets.reading.overrides import Overrides
 from somfuse_service.datasets.reading.source import Piece, Source, Upload, check_width, piece_bytes
 
@@ -68,19 +68,25 @@ def _pieces(upload: Upload, batches: Batches) -> Iterator[Piece]:
     held, size, total = [], 0, 0
     upload.file.seek(0)
     with _undamaged():
-        for batch in nesting.flattened(batches(upload), upload):
+        for batch in nesting.flattened(map(_trimmed, batches(upload)), upload):
             weight = max(batch.nbytes, batch.num_rows * batch.num_columns)
             upload.check_size(total := total + weight)
             limit = piece_bytes(batch.num_columns)
             step = max(1, limit * batch.num_rows // max(1, weight))
             for start in range(0, batch.num_rows if batch.num_columns else 0, step):
-                held.append(batch.slice(start, step))
+                held.append(_trimmed(batch.slice(start, step)))
                 size += weight * held[-1].num_rows // batch.num_rows
                 if 2 * size >= limit:
                     yield Piece(pa.Table.from_batches(held))
                     held, size = [], 0
     if held:
         yield Piece(pa.Table.from_batches(held))
+
+
+def _trimmed(batch: pa.RecordBatch) -> pa.RecordBatch:
+    if not any(map(pa.types.is_dictionary, batch.schema.types)):
+        return batch
+    return pa.record_batch([strings.trimmed(cells) for cells in batch.columns], schema=batch.schema)
 
 
 def _parquet(upload: Upload) -> Iterator[pa.RecordBatch]:
@@ -91,10 +97,8 @@ def _parquet(upload: Upload) -> Iterator[pa.RecordBatch]:
     stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
     upload.check_size(max(stored, row_bytes * metadata.num_rows))
     # As dictionaries, a long value repeated in every row takes its room only once.
-    strings = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
-    file = pq.ParquetFile(
-        upload.file, metadata=metadata, read_dictionary=strings, buffer_size=1 << 16, pre_buffer=False
-    )
+    texts = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+    file = pq.ParquetFile(upload.file, metadata=metadata, read_dictionary=texts, buffer_size=1 << 16, pre_buffer=False)
     row_bytes = max(row_bytes, stored // max(1, metadata.num_rows))
     return file.iter_batches(max(1, piece_bytes(len(schema)) // row_bytes))
 

@@ -53,6 +53,15 @@ def recoded(cells: pa.DictionaryArray, change: Convert) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(merged.indices.take(cells.indices), merged.dictionary)
 
 
+def trimmed(cells: pa.Array) -> pa.Array:
+    """Without the values of its dictionary that it does not use, if those are most. They may be a whole file's ids."""
+    if not pa.types.is_dictionary(cells.type) or len(cells.dictionary) <= len(cells):
+        return cells
+    used = cells.indices.dictionary_encode()
+    values = cells.dictionary.take(used.dictionary)
+    return pa.DictionaryArray.from_arrays(used.indices.cast(cells.type.index_type), values, ordered=cells.type.ordered)
+
+
 def counts(cells: pa.DictionaryArray) -> np.ndarray:
     """How many cells hold each value of the dictionary."""
     return np.bincount(cells.indices.drop_null().to_numpy(), minlength=len(cells.dictionary))
