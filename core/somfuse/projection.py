@@ -22,6 +22,7 @@ from somfuse.model import Model
 Include = Literal["fine", "confidence", "cluster", "label", "anomaly", "residuals", "imputed"]
 INCLUDES: tuple[Include, ...] = get_args(Include)
 FALSE_ALARM_RATE = 0.01
+_VALUES_AT_ONCE, _FEWEST_AT_ONCE = 1 << 21, 8192  # so that only the results grow with the rows
 
 Results = dict[str, np.ndarray]
 
@@ -84,8 +85,23 @@ def project(
     """
     if include and (unknown := [name for name in include if name not in _ANSWERS]):
         raise InputError(f"include names {listed(unknown)}, but the choices are {', '.join(INCLUDES)}.")
-    placed = place(model, rows, clustering, false_alarm_rate, first_row)
-    (x, y), (units, _, squared) = model.axes, placed.match
+    size = max(_VALUES_AT_ONCE // model.encoding.width, _FEWEST_AT_ONCE)
+    if len(rows) <= size:
+        return _answered(place(model, rows, clustering, false_alarm_rate, first_row), include)
+    parts = [
+        _answered(place(model, rows[part], clustering, false_alarm_rate, first_row + part.start), include)
+        for part in threads.slices(len(rows), size)
+    ]
+    results = {name: _joined([part.results.pop(name) for part in parts]) for name in list(parts[0].results)}
+    return Projection(results, list(dict.fromkeys(note for part in parts for note in part.notes)))
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    return np.ma.concatenate(parts) if any(map(np.ma.isMaskedArray, parts)) else np.concatenate(parts)
+
+
+def _answered(placed: Placed, include: Collection[str]) -> Projection:
+    (x, y), (units, _, squared) = placed.model.axes, placed.match
     results = {"unit": units, "x": x[units], "y": y[units], "distance": np.sqrt(squared)}
     for name, answer in _ANSWERS.items():
         if name in include:
@@ -170,14 +186,15 @@ def _residuals(placed: Placed) -> Results:
 
 
 def _imputed(placed: Placed) -> Results:
-    encoding, gaps = placed.model.encoding, np.isnan(placed.matrix)
-    gappy = np.flatnonzero(gaps.any(1))
-    estimated = encoding.decode(estimates(placed.model.cells, placed.matrix[gappy], placed.match.units[gappy]))
-    results = {}
-    for name, own in encoding.values(placed.rows).items():
-        lacking = gaps[gappy, encoding.span(name).start]
-        filled = results[f"imputed.{name}"] = placed.among_answered(own)
-        filled[gappy[lacking]] = estimated[name][lacking]
+    encoding, gappy = placed.model.encoding, np.flatnonzero(np.isnan(placed.matrix).any(1))
+    rows = placed.matrix[gappy]
+    estimated, gaps, results = estimates(placed.model.cells, rows, placed.match.units[gappy]), np.isnan(rows), {}
+    for column, own in zip(encoding.columns, encoding.values(placed.rows).values(), strict=True):
+        span = encoding.span(column.name)
+        filled = results[f"imputed.{column.name}"] = placed.among_answered(own)
+        if len(lacking := np.flatnonzero(gaps[:, span.start])):
+            with np.errstate(over="ignore"):
+                filled[gappy[lacking]] = column.decode(estimated[lacking, span])
     return results
 
 

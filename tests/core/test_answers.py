@@ -3,10 +3,12 @@ import pyarrow as pa
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine
+from sklearn.linear_model import Ridge
 
-from somfuse import InputError, Model, project
+from somfuse import InputError, Model, project, projection
 from somfuse.encoding import Encoding
 from somfuse.kernels.nearest import nearest
+from somfuse.kernels.regression import fill_gaps
 from somfuse.map import Map
 from somfuse.projection import INCLUDES
 from somfuse.reports.summary import summarise
@@ -218,3 +220,29 @@ def test_filled_gaps_stay_within_their_columns_range(algorithm):
     model = fitted(rows, map={"algorithm": algorithm})
     filled = project(model, rows * [1, 1, 1, np.nan], ["imputed"]).results["imputed.c3"]
     assert -1e-6 < filled.min() < filled.max() < 1 + 1e-6
+
+
+def test_a_long_table_is_answered_in_parts_as_it_would_be_whole(monkeypatch):
+    rows, truth = blobs([150, 150])
+    rows[::7, 1], rows[250] = np.nan, np.nan
+    table = as_table(rows, label=truth)
+    model = fitted(table)
+    whole = project(model, table, INCLUDES)
+    monkeypatch.setattr(projection, "_VALUES_AT_ONCE", 1)
+    monkeypatch.setattr(projection, "_FEWEST_AT_ONCE", 64)
+    in_parts = project(model, table, INCLUDES)
+    assert (in_parts.table().equals(whole.table()), in_parts.notes) == (True, whole.notes)
+    with pytest.raises(InputError, match="Row 201,"):
+        project(model, [*rows[:200].tolist(), ["tall"] * 6])
+
+
+@pytest.mark.parametrize("width", [3, 40])
+def test_the_regression_is_the_weighted_ridge_fit(width):
+    rng = np.random.default_rng(width)
+    points, rows = rng.normal(size=(30, width)).astype(np.float32), rng.normal(size=(20, width)).astype(np.float32)
+    rows[:, 0], filled = np.nan, np.zeros(rows.shape)
+    around, weights = rng.integers(30, size=(20, 16)), rng.dirichlet(np.ones(16), 20)
+    fill_gaps(rows, points, around, weights, np.full(20, 0.3), filled)
+    for row, near, weight, found in zip(rows, points[around].astype(float), weights, filled[:, 0], strict=True):
+        wanted = Ridge(0.3).fit(near[:, 1:], near[:, 0], weight).predict([row[1:]])[0]
+        assert found == pytest.approx(wanted.clip(near[:, 0].min(), near[:, 0].max()))
