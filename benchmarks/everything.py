@@ -25,7 +25,7 @@ from tests.service.harness import Api
 
 TABLES = {"narrow": (8, False), "narrow, mixed": (8, True), "wide": (100, False), "wide, mixed": (100, True)}
 MAPS_STORED = 10_000
-SECONDS_FOR_REPEATS = 1.2
+SECONDS_FOR_REPEATS = 0.5
 
 
 def generated(rows: int, width: int, mixed: bool) -> pa.Table:

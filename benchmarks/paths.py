@@ -176,8 +176,9 @@ def reads(subject: Subject) -> Features:
     yield "metrics", subject.served(lambda api: api.ok("GET", "/maps/timed/metrics"))
     yield "rows of a unit", subject.served(lambda api: api.ok("GET", f"/maps/timed/units/{model.hits.argmax()}/rows"))
     yield "clusters", subject.fetched("/clusterings/auto", partial(clusterings.describe, model, model.clustering))
-    cut = subject.served(lambda api: api.ok("PUT", "/maps/timed/clusterings/cut", json={"k": 30}))
-    yield "30 clusters", {"library": partial(clusterings.choose, model, clusterings.Choice(k=30))} | cut
+    k = min(30, len(subject.table) // 30)
+    cut = subject.served(lambda api: api.ok("PUT", "/maps/timed/clusterings/cut", json={"k": k}))
+    yield "a chosen k", {"library": partial(clusterings.choose, model, clusterings.Choice(k=k))} | cut
     yield "roles", subject.served(lambda api: api.ok("GET", f"/datasets/{subject.ids[api]}/roles"))
     yield "summary", subject.fetched("/summary?by=label", partial(summarise, model, [subject.table], "label"))
     yield "export json", subject.fetched("/export?format=json", partial(somfuse.to_json, model))
