@@ -105,7 +105,7 @@ def main() -> None:
     gc.set_threshold(cli.YOUNG_OBJECTS)  # as the service and the commands do
     backends = {"SQLite": "sqlite"} | ({"PostgreSQL": "postgresql"} if os.getenv("SOMFUSE_TEST_POSTGRES") else {})
     found: list[dict[str, Any]] = []
-    for table in options.tables:
+    for table in options.tables if set(options.only) - {"lists"} else ():
         of_table: list[dict[str, Any]] = []
         for rows in options.rows:
             with ExitStack() as stack:
