@@ -28,3 +28,8 @@ Floats = Annotated[NDArray[np.float64], _Of(np.float64)]
 Floats32 = Annotated[NDArray[np.float32], _Of(np.float32)]
 Ints = Annotated[NDArray[np.int64], _Of(np.int64)]
 Bools = Annotated[NDArray[np.bool_], _Of(np.bool_)]
+
+
+def distinct_rows(rows: Floats32) -> Ints:
+    """Where each different row first stands. Rows are compared by their bytes, so gaps are equal."""
+    return np.unique(np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}"), return_index=True)[1]

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from somfuse.arrays import Floats32
+from somfuse.arrays import Floats32, distinct_rows
 from somfuse.kernels.search import Search
 from somfuse.map import Map
 from somfuse.plane import Plane, centred, without_extremes
@@ -69,7 +69,7 @@ def _shuffled(rows: Floats32, spans: Sequence[slice], rng: np.random.Generator) 
 
 def _without_copies(rows: Floats32, shuffled: Floats32) -> Floats32:
     """A record entered twice lies next to itself, which is no pattern. Among few levels, equal rows are no copies."""
-    firsts, by_chance = (np.unique(each.view(f"V{each[0].nbytes}"), return_index=True)[1] for each in (rows, shuffled))
+    firsts, by_chance = distinct_rows(rows), distinct_rows(shuffled)
     are_copies = len(by_chance) > 0.99 * len(rows) and len(firsts) >= _ENOUGH_ROWS
     return rows[np.sort(firsts)] if are_copies else rows
 

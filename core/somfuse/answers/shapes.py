@@ -8,7 +8,7 @@ import numpy as np
 
 from somfuse.answers.cells import Cells
 from somfuse.answers.valleys import blurred
-from somfuse.arrays import Bools, Floats, Floats32, Ints
+from somfuse.arrays import Bools, Floats, Floats32, Ints, distinct_rows
 from somfuse.kernels import links
 from somfuse.kernels.search import Search
 
@@ -49,7 +49,7 @@ class Shapes:
             return None
         rng = np.random.default_rng(0)
         picks = rng.choice(len(rows), min(len(rows), _ROWS[1]), replace=False)
-        picks = picks[_distinct(rows[picks])]
+        picks = picks[distinct_rows(rows[picks])]  # the copies of a row would be an island of their own
         picks = picks[np.argsort(winners[picks], kind="stable")]
         sample = blurred(rows[picks], rng)
         sample = sample[:, _related(sample)]
@@ -64,11 +64,6 @@ class Shapes:
         return cls(
             sample, neighbours, distances, np.where(at_home, units, -1), np.unique(elected, return_inverse=True)[1]
         )
-
-
-def _distinct(rows: Floats32) -> Ints:
-    """The copies of a row would be an island of their own."""
-    return np.unique(np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}"), return_index=True)[1]
 
 
 def _related(rows: Floats32) -> Bools:
