@@ -24,6 +24,7 @@ Rows: TypeAlias = _Arrow | np.ndarray | Sequence[Any]
 UNSEEN = -1.0
 """The place of a level that training never saw."""
 _LISTS = (list, tuple, np.ndarray)
+_TENSOR_TYPES = {pa.float32(), pa.float64(), pa.int32(), pa.int64()}
 _NEEDED = "which the map needs. Use null for a missing value."
 
 
@@ -120,16 +121,20 @@ class RowReader:
             if rows.dtype.kind in "fiub" and not self._categories:
                 return np.array(rows.T, np.float64, order="C")
             return self._from_records(rows.tolist(), findings)
-        if isinstance(rows, _Arrow):
-            block = np.empty((len(self._names), len(rows)))
-            located = self.locate(rows.schema.names if self._lists else ())
-            for (name, at), values in zip(located.items(), rows.columns, strict=True):
-                if isinstance(at, slice):
-                    block[at] = _from_arrow_lists(name, at.stop - at.start, values, findings).T
-                else:
-                    block[at] = _from_arrow(self.scalars[at], values, findings)
-            return block
-        return self._from_records(rows, findings)
+        return self._from_table(rows, findings) if isinstance(rows, _Arrow) else self._from_records(rows, findings)
+
+    def _from_table(self, rows: _Arrow, findings: Findings) -> Floats:
+        names = rows.schema.names
+        if len(rows) and names == self._names and not self._categories and _TENSOR_TYPES.issuperset(rows.schema.types):
+            (batch,) = rows.combine_chunks().to_batches() if isinstance(rows, pa.Table) else [rows]
+            return np.array(batch.to_tensor(null_to_nan=True, row_major=False), np.float64).T
+        block = np.empty((len(self._names), len(rows)))
+        for (name, at), values in zip(self.locate(names).items(), rows.columns, strict=True):
+            if isinstance(at, slice):
+                block[at] = _from_arrow_lists(name, at.stop - at.start, values, findings).T
+            else:
+                block[at] = _from_arrow(self.scalars[at], values, findings)
+        return block
 
     def _from_records(self, rows: Sequence[Any], findings: Findings) -> Floats:
         flat, width = self._flatten(rows, findings), len(self._names)

@@ -2,7 +2,7 @@
 
 from somfuse.kernels.compiling import Doubles1, Doubles2, Ints1, OutSingles2, kernel
 
-_TILE = 128
+_TILE = 16  # more rows than this, a power of two apart, evict each other from the cache
 
 
 @kernel

@@ -17,7 +17,7 @@ from somfuse.io.records import Reader, Record
 from somfuse.preprocessing.normalising import normalise
 from somfuse.preprocessing.number import Number
 from somfuse.preprocessing.options import Preprocess
-from somfuse.preprocessing.summary import SAMPLE, spread_out
+from somfuse.preprocessing.summary import spread_out
 
 
 class Vector(Options):
@@ -33,7 +33,7 @@ class Vector(Options):
         present = np.flatnonzero(column.is_valid())
         rows = present if rows is None or not len(both := np.intersect1d(present, rows)) else both
         is_sampled = np.zeros(len(column), bool)
-        is_sampled[rows if len(rows) <= SAMPLE else rows[spread_out(len(rows))]] = True
+        is_sampled[rows[spread_out(len(rows))]] = True
         matrix = parsing.as_matrix(column.filter(is_sampled), column.type.list_size).astype(float)
         if preprocess.normalises:
             normalise(matrix.T, preprocess.distance)

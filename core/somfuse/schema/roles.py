@@ -13,7 +13,7 @@ from somfuse._util.messages import format_list
 from somfuse.errors import InputError
 from somfuse.io import hints
 from somfuse.preprocessing.options import Columns, Preprocess
-from somfuse.schema import row_order
+from somfuse.schema.row_order import GLANCE, has_long_runs, rises
 
 JUDGED_ROWS = 100_000
 """The first so many rows decide the role of every column that has a value in them."""
@@ -39,7 +39,6 @@ _ISO_DATE = re.compile(r"[12]\d{3}-[01]\d(-[0-3]\d([T ]\d\d:.*)?)?")
 _NEARLY_ALL = 0.9
 _FEWEST_TO_JUDGE = 10
 """Fewer values than this are often all distinct, or consecutive, by chance."""
-_GLANCE = 64
 _FEW_LEVELS = 20
 _MANY_LEVELS, _FEWEST_ROWS_A_LEVEL = 100, 5
 _SENTENCE_WORDS = 6
@@ -152,9 +151,9 @@ def find_doubtful(table: pa.Table, columns: Columns) -> list[str]:
         column = table[name]
         if parsing.is_vector(column.type):
             return False
-        if _SAMPLE_NAME.fullmatch(_words(name)) or row_order.rises(column):
+        if _SAMPLE_NAME.fullmatch(_words(name)) or rises(column):
             return True
-        if not row_order.has_long_runs(column):
+        if not has_long_runs(column):
             return False
         levels = len(column.drop_null().unique())
         return levels > 1 and (levels <= _FEW_LEVELS or not parsing.is_number(column.type))
@@ -234,9 +233,9 @@ def _aside(name: str, table: pa.Table) -> _Aside | None:
 
 def _aside_by_order(name: str, column: pa.ChunkedArray) -> _Aside | None:
     """Order alone proves nothing, since a table may be sorted by a real feature. The name must agree."""
-    if _CLOCK_NAME.fullmatch(_words(name)) and row_order.rises(column):
+    if _CLOCK_NAME.fullmatch(_words(name)) and rises(column):
         return _Aside.DATE
-    if _SAMPLE_NAME.fullmatch(_words(name)) and row_order.has_long_runs(column):
+    if _SAMPLE_NAME.fullmatch(_words(name)) and has_long_runs(column):
         return _Aside.SAMPLE
     return None
 
@@ -245,7 +244,7 @@ def _is_empty(column: pa.ChunkedArray) -> bool:
     if column.null_count == len(column):
         return True
     return pa.types.is_floating(column.type) and not any(
-        np.isfinite(parsing.as_floats(part)).any() for part in (column[:_GLANCE], column)
+        np.isfinite(parsing.as_floats(part)).any() for part in (column[:GLANCE], column)
     )
 
 
@@ -259,7 +258,7 @@ def _named_as_id(name: str) -> bool:
 
 def _aside_as_numbers(name: str, table: pa.Table) -> _Aside | None:
     column, named = table[name], _named_as_id(name) or _holds_row_names(name, table)
-    glance = parsing.as_floats(column[:_GLANCE])
+    glance = parsing.as_floats(column[:GLANCE])
     if not _are_whole(glance) or not (named or _distinct(glance) == len(glance) >= _FEWEST_TO_JUDGE):
         return None
     values = column.drop_null().to_numpy()
@@ -269,7 +268,7 @@ def _aside_as_numbers(name: str, table: pa.Table) -> _Aside | None:
     if not named:
         return _Aside.IDENTIFIER if distinct == len(column) and _run(values) else None
     # A counter may start again, as in each batch of samples, if it runs for longer than a week or month number does.
-    counts_up = distinct > _GLANCE and np.mean(values[1:] == values[:-1] + 1) >= _NEARLY_ALL
+    counts_up = distinct > GLANCE and np.mean(values[1:] == values[:-1] + 1) >= _NEARLY_ALL
     if counts_up or distinct >= _NEARLY_ALL * len(values):
         return _Aside.IDENTIFIER
     return _Aside.TEXT if distinct > _FEW_LEVELS and _ID_NAME.fullmatch(_words(name)) else None
@@ -281,7 +280,7 @@ def _holds_row_names(name: str, table: pa.Table) -> bool:
         return False
     if table.field(1).name != "column_2":
         return True
-    first, *others = (_are_serial_numbers(column[:_GLANCE]) for column in table.columns)
+    first, *others = (_are_serial_numbers(column[:GLANCE]) for column in table.columns)
     return first and not any(others)
 
 
@@ -312,7 +311,7 @@ def _aside_as_words(name: str, column: pa.ChunkedArray) -> _Aside | None:
     distinct = present.unique().cast(pa.string()).drop_null()
     if not len(distinct):
         return None
-    glance = distinct[:_GLANCE].to_pylist()
+    glance = distinct[:GLANCE].to_pylist()
     if all(map(_ISO_DATE.fullmatch, glance)):
         return _Aside.DATE
     words = np.mean([len(text.split()) for text in glance])

@@ -15,6 +15,7 @@ from somfuse.preprocessing.summary import SAMPLE
 from somfuse.preprocessing.transforms import Arcsinh
 from somfuse.schema.heavy_tails import choose_transform
 from somfuse.schema.missing_codes import find_codes
+from somfuse.schema.row_order import GLANCE
 from somfuse.schema.shared_scale import HIGHEST, Extent, find_shared_scale
 
 
@@ -81,6 +82,8 @@ def _is_tick_box(column: pa.ChunkedArray) -> bool:
     if parsing.is_time(column.type) or parsing.is_vector(column.type):
         return False
     if parsing.is_number(column.type):
+        if (abs(parsing.as_floats(column[:GLANCE]) - 1) > 0).any():
+            return False
         values = parsing.as_floats(column)
         ticks = np.count_nonzero(values == 1)
         return bool(0 < ticks < len(values) and ticks + np.count_nonzero(np.isnan(values)) == len(values))
