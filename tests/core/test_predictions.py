@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 from somfuse import InputError, Model, project
+from somfuse._util import threads
 from somfuse.maps import Lattice
 from somfuse.maps.map import Map
-from somfuse.prediction import projection
 from somfuse.prediction.anomaly import Anomaly
 from somfuse.prediction.conformal import Calibration
 from somfuse.prediction.projection import INCLUDES
@@ -204,8 +204,8 @@ def test_a_long_table_is_projected_in_parts_as_it_would_be_whole(monkeypatch):
     table = as_table(rows, label=truth, amount=rows[:, 0])
     model = fitted(table, columns={"target": "amount"})
     whole = project(model, table, INCLUDES)
-    monkeypatch.setattr(projection, "_VALUES_AT_ONCE", 1)
-    monkeypatch.setattr(projection, "_FEWEST_AT_ONCE", 64)
+    monkeypatch.setattr(threads, "_VALUES_AT_ONCE", 1)
+    monkeypatch.setattr(threads, "_FEWEST_ROWS_AT_ONCE", 64)
     in_parts = project(model, table, INCLUDES)
     assert (in_parts.table().equals(whole.table()), in_parts.notes) == (True, whole.notes)
     with pytest.raises(InputError, match="Row 201,"):

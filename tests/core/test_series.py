@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 from somfuse import InputError, Spec, project, study
-from somfuse.prediction import projection
+from somfuse._util import threads
 from somfuse.preprocessing.series import History, effective_counts
 from somfuse.training.fitting import prepare
 from somfuse.training.streaming import Source
@@ -117,8 +117,8 @@ def test_rows_sent_newest_first_are_averaged_in_order_of_time(monkeypatch):
     as_text = backwards.set_column(3, "at", backwards["at"].cast(pa.string()))
     for rows in (backwards, as_text, as_text.to_pylist()):
         np.testing.assert_array_equal(project(model, rows).results["distance"], expected)
-    monkeypatch.setattr(projection, "_VALUES_AT_ONCE", 0)
-    monkeypatch.setattr(projection, "_FEWEST_AT_ONCE", 100)
+    monkeypatch.setattr(threads, "_VALUES_AT_ONCE", 0)
+    monkeypatch.setattr(threads, "_FEWEST_ROWS_AT_ONCE", 100)
     with pytest.raises(InputError, match="go back in time"):
         project(model, backwards)
 
@@ -127,8 +127,8 @@ def test_a_live_caller_and_a_long_table_get_the_same_windows(windowed, monkeypat
     table = sensors(300, 0, 1, machine=np.tile(["a", "b"], 150))
     whole = project(windowed, table, ["anomaly"]).table()
     assert project(windowed, table.to_pylist()[-39::2], ["anomaly"]).table()[-1:].equals(whole[-1:])
-    monkeypatch.setattr(projection, "_VALUES_AT_ONCE", 1)
-    monkeypatch.setattr(projection, "_FEWEST_AT_ONCE", 7)
+    monkeypatch.setattr(threads, "_VALUES_AT_ONCE", 1)
+    monkeypatch.setattr(threads, "_FEWEST_ROWS_AT_ONCE", 7)
     assert project(windowed, table, ["anomaly"]).table().equals(whole)
 
 

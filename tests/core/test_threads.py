@@ -26,6 +26,15 @@ class TestEach:
         products = threads.each(lambda a: threads.each(lambda b: a * b, range(9)), range(9))
         assert products == [[a * b for b in range(9)] for a in range(9)]
 
+    def test_a_caller_that_has_run_out_of_items_helps_with_the_calls_of_the_others(self):
+        outer, inner = (threading.Barrier(3, timeout=20) for _ in range(2))
+
+        def one_of_three(_):
+            return threads.each(lambda _: inner.wait(), range(3)) if outer.wait() == 2 else []
+
+        for _ in range(10):
+            assert sorted(max(threads.each(one_of_three, range(3)))) == [0, 1, 2]
+
     def test_a_failure_on_another_thread_reaches_the_caller(self):
         meeting, caller = threading.Barrier(2, timeout=20), threading.current_thread()
 

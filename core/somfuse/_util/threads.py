@@ -7,9 +7,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
+from queue import SimpleQueue
+from typing import Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -18,6 +20,7 @@ from somfuse._util import cgroups
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _MOST_STREAMED = 4
+_VALUES_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 1 << 21, 4096
 
 
 def usable_cores(root: Path = Path("/")) -> int:
@@ -52,40 +55,62 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+class _Call(Generic[Item, Result]):
+    """A call of `each`, whose items any thread may take."""
+
+    def __init__(self, function: Callable[[Item], Result], items: list[Item]) -> None:
+        self.waiting = deque((index, partial(function, item)) for index, item in enumerate(items))
+        self.results: dict[int, Result] = {}
+        self.failure: BaseException | None = None
+        self.outer = _current.get()
+        self.news = SimpleQueue["_Call | None"]()
+        """None for each item that has ended, and each call that its items make."""
+
+    def work(self) -> None:
+        token = _current.set(self)
+        with contextlib.suppress(IndexError):  # no item is left
+            while True:
+                self._run(*self.waiting.popleft())
+                self.news.put(None)
+        _current.reset(token)
+
+    def _run(self, index: int, task: Callable[[], Result]) -> None:
+        try:
+            if self.failure is None:
+                self.results[index] = task()
+        except BaseException as failure:
+            self.failure = self.failure or failure
+
+
+_current = ContextVar[_Call | None]("current", default=None)
+
+
 def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, in order.
 
     The caller works through the items itself, joined by whichever threads are free. So calls can nest, and a short
-    call never queues behind a long one.
+    call never queues behind a long one. While it waits for the last items, it helps with the calls that they make.
     """
-    waiting = deque(enumerate(items))
-    if len(waiting) == 1:
-        return [function(waiting[0][1])]
-    results: dict[int, Result] = {}
-
-    def work() -> None:
-        while True:
-            try:
-                index, item = waiting.popleft()
-            except IndexError:
-                return
-            try:
-                results[index] = function(item)  # noqa: F821 (it is deleted only once no helper can run)
-            except BaseException:
-                waiting.clear()
-                raise
-
-    threads = _count
-    helpers = [_pool(threads).submit(work) for _ in range(min(threads, len(waiting)) - 1)]
-    try:
-        work()
-    finally:
-        failures = [helper.exception() for helper in helpers if not helper.cancel()]
-    if failure := next(filter(None, failures), None):
+    items, threads = list(items), _count
+    if min(threads, len(items)) <= 1:
+        return [function(item) for item in items]
+    call = _Call(function, items)
+    helpers = [_pool(threads).submit(call.work) for _ in range(min(threads, len(items)) - 1)]
+    outer = call.outer
+    while outer:
+        outer.news.put(call)
+        outer = outer.outer
+    call.work()
+    for _ in items:
+        while inner := call.news.get():
+            inner.work()
+    for helper in helpers:
+        helper.cancel()
+    # The call may stay in the queues of busy threads, and must keep nothing alive there.
+    failure, results, call.failure, call.results = call.failure, call.results, None, {}
+    if failure:
         raise failure
-    # A cancelled helper stays in the queue while the pool is busy, and must keep nothing alive.
-    del function
-    return [results.pop(index) for index in range(len(results))]
+    return [results[index] for index in range(len(items))]
 
 
 def prefetch(items: Iterable[Item]) -> Generator[Item]:
@@ -114,6 +139,11 @@ def stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Generat
 def slices(total: int, size: int) -> list[slice]:
     """`range(total)` in pieces of `size`."""
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def row_slices(rows: int, width: int) -> list[slice]:
+    """The rows of a table in pieces that take a few megabytes each, so that buffers do not grow with the table."""
+    return slices(rows, max(_VALUES_AT_ONCE // width, _FEWEST_ROWS_AT_ONCE))
 
 
 _blas_lock = threading.Lock()

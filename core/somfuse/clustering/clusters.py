@@ -18,7 +18,6 @@ from somfuse.io.records import Reader, Record
 from somfuse.maps.map import Map
 from somfuse.maps.unit_stats import UnitStats
 
-_VALUES_AT_ONCE = 1 << 22
 AUTO, SUGGESTED = "auto", "suggested"
 
 _SEGMENTS, _SMALLEST_SEGMENT, _LARGEST_SEGMENT = (4, 5, 3, 2), 0.03, 0.6
@@ -138,8 +137,7 @@ def count(clusterings: Sequence[Clustering], map: Map, chunks: Iterable[Chunk], 
     totals = [ClusterTotals.of(*nothing, each.k, classes) for each in clusterings]
     unweighted = totals.copy()
     in_units = [np.eye(each.k)[each.units].ravel() * 1e-300 for each in clusterings]
-    size = _VALUES_AT_ONCE // map.codebook.shape[1] + 1
-    for chunk in (whole.take(part) for whole in chunks for part in threads.slices(len(whole.rows), size)):
+    for chunk in (whole.take(part) for whole in chunks for part in threads.row_slices(*whole.rows.shape)):
         if (blank := (bmus := map.bmus(chunk.rows) if chunk.bmus is None else chunk.bmus) < 0).any():
             chunk, bmus = chunk.take(~blank), bmus[~blank]
         for at, each in enumerate(clusterings):

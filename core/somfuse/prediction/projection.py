@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 INCLUDES = tuple(HEADS)
 _NATIVE = {list, np.ndarray, pa.Table, pa.RecordBatch}
-_VALUES_AT_ONCE, _FEWEST_AT_ONCE = 1 << 21, 8192  # so that only the results grow with the rows
 
 
 class Projection(NamedTuple):
@@ -55,14 +54,11 @@ def project(
         rows = to_arrow(rows)
     if include and (unknown := [name for name in include if name not in HEADS]):
         raise InputError(f"include names {format_list(unknown)}, but the choices are {', '.join(INCLUDES)}.")
-    history, size = history or History(), max(_VALUES_AT_ONCE // model.encoding.width, _FEWEST_AT_ONCE)
-    if len(rows) <= size:
+    history, slices = history or History(), threads.row_slices(len(rows), model.encoding.width)
+    if len(slices) <= 1:
         return _predict(place(model, rows, clustering, false_alarm_rate, history, coverage), include)
-    parts = [
-        _predict(place(model, rows[part], clustering, false_alarm_rate, history, coverage), include)
-        for part in threads.slices(len(rows), size)
-    ]
-    return concatenate(parts)
+    placements = (place(model, rows[part], clustering, false_alarm_rate, history, coverage) for part in slices)
+    return concatenate([_predict(placement, include) for placement in placements])
 
 
 def concatenate(parts: list[Projection]) -> Projection:

@@ -37,7 +37,6 @@ _SAMPLED_ROWS, _ROWS_PER_UNIT, _SAMPLED_VALUES = 200_000, 50, 24_000_000
 _FEWEST_ROWS, _FEWEST_ROWS_PER_UNIT = 40_000, 20
 _WORTH_SAMPLING = 1.5
 _ROWS_PER_CLASS = 30
-_VALUES_AT_ONCE = 1 << 21
 
 
 class Source(NamedTuple):
@@ -106,7 +105,7 @@ class Source(NamedTuple):
         label = columns.label if data.classes else None
         names = [*encoding.inputs(self.schema.names), *(name for name in (label, columns.row_weight) if name)]
         for table in self.read(names):
-            for part in (table[rows] for rows in threads.slices(len(table), _VALUES_AT_ONCE // encoding.width + 1)):
+            for part in (table[rows] for rows in threads.row_slices(len(table), encoding.width)):
                 weights, findings.first_row = read_row_weights(part, columns.row_weight, first), first
                 kept = np.ones(len(part), bool) if weights is None else weights > 0
                 kept[_within(picks, first, len(part))] = False
