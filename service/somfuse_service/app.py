@@ -1,6 +1,7 @@
 """Assembles the service from its features, as an ASGI app."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -37,6 +38,8 @@ from somfuse_service.settings import Settings
 from somfuse_service.studies import job as study_job
 from somfuse_service.studies import routes as study_routes
 from somfuse_service.web import routes as web
+
+log = logging.getLogger(__name__)
 
 API_ROUTERS: list[APIRouter] = [
     dataset_routes.router,
@@ -91,8 +94,12 @@ def open_jobs(settings: Settings) -> Jobs:
         raise StartupError(
             f"Cannot use {database.engine.url.database or 'the database'}: {logs.cause(error)}"
         ) from None
-    kernels.warm()
+    kernels.warm(_log_compiling)
     return Jobs(settings, database, KINDS)
+
+
+def _log_compiling(done: float) -> None:
+    log.info("Compiling the kernels, as only a first start must: %d%%", 100 * done)
 
 
 @asynccontextmanager

@@ -2,9 +2,12 @@
 
 import importlib
 import inspect
+import os
 import pkgutil
 import subprocess
 import sys
+from functools import partial
+from textwrap import dedent
 
 import somfuse
 from somfuse.kernels import compiling
@@ -15,10 +18,10 @@ def test_warm_compiles_every_kernel_and_imports_no_optional_package():
         importlib.import_module(module.name)
     code = (
         "import sys; from somfuse import kernels; kernels.warm(); "
-        "print(sum(each.cache_info().currsize for each in kernels.compiling.KERNELS), "
+        "print(sum(each.compiled.cache_info().currsize for each in kernels.KERNELS), "
         "*{'matplotlib', 'onnx', 'sklearn'} & set(sys.modules))"
     )
-    ours = [each for each in compiling.KERNELS if each.__wrapped__.args[0].__module__.startswith("somfuse.")]
+    ours = [each for each in compiling.KERNELS if each.module.startswith("somfuse.")]
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [str(len(ours))]
 
 
@@ -27,3 +30,26 @@ def test_inlined_pieces_are_shared_only_from_the_package_that_the_cache_key_cove
         for piece in vars(importlib.import_module(module.name)).values():
             if inspect.isfunction(function := getattr(piece, "py_func", None)):
                 assert function.__module__ == module.name or function.__module__.startswith("somfuse.kernels.")
+
+
+def test_a_second_process_compiles_from_the_far_end_and_only_a_first_run_shows_progress(tmp_path):
+    code = dedent("""
+        import sys, time, pathlib
+        from somfuse import kernels
+        from somfuse._util import threads
+
+        def wait_for_both(done):
+            while len(list(pathlib.Path(sys.argv[1]).rglob("*.nbc"))) < 2:
+                time.sleep(0.05)
+            print(done)
+
+        *_, far = everything = kernels.find_all()
+        kernels.find_all = lambda: [next(each for each in everything if each.module.endswith("metrics")), far]
+        threads.set_count(2)
+        kernels.warm(wait_for_both)
+        print("compiled here:", len(far.compiled().stats.cache_misses))
+    """)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    run = partial(subprocess.check_output, [sys.executable, "-c", code, tmp_path], env=environment, timeout=200)
+    assert run().splitlines() == [b"0.5", b"1.0", b"compiled here: 0"]
+    assert run().splitlines() == [b"compiled here: 0"]

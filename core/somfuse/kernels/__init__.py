@@ -4,16 +4,59 @@ Plain functions check and arrange, and kernels only loop over arrays.
 """
 
 import importlib
+import os
+import subprocess
+import sys
+from contextlib import ExitStack
 from pathlib import Path
 
-from somfuse.kernels import compiling
+from numba.core import event
+
+from somfuse._util import threads
+from somfuse._util.progress import Progress, unwatched
+from somfuse.kernels.compiling import KERNELS, Kernel
+
+_BACKWARDS = "from somfuse.kernels import find_all\nfor kernel in reversed(find_all()): kernel.compiled()"
 
 
-def warm() -> None:
-    """Compile every kernel in somfuse, or load it from the cache, so that no later call waits for one."""
+def find_all() -> list[Kernel]:
+    """Every kernel in somfuse, in the same order in every process."""
     package = Path(__file__).parent.parent
     for path in sorted(package.rglob("*.py")):
         if b"@kernel" in path.read_bytes().splitlines():
             importlib.import_module(".".join(path.relative_to(package.parent).with_suffix("").parts))
-    for compiled in compiling.KERNELS:
-        compiled()
+    return sorted(KERNELS, key=lambda kernel: kernel.module)
+
+
+def warm(progress: Progress = unwatched) -> None:
+    """Compile every kernel, or load it from the cache, so that no later call waits for one.
+
+    `progress` is called only if there is something to compile.
+    """
+    kernels = find_all()
+    with ExitStack() as cleanup, event.install_listener("numba:compile", second := _SecondCompiler(cleanup)):
+        for done, kernel in enumerate(kernels, 1):
+            kernel.compiled()
+            if second.is_needed:
+                progress(done / len(kernels))
+
+
+class _SecondCompiler(event.Listener):
+    """numba compiles on one thread. So at the first miss, another process starts to fill the cache from the far end."""
+
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._cleanup, self.is_needed = cleanup, False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.is_needed and threads.count() > 1:
+            environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+            # Any fault of its own is met again here, and reported once.
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BACKWARDS], env=environment, stderr=subprocess.DEVNULL
+            )
+            self._cleanup.enter_context(process)
+            self._cleanup.callback(process.kill)
+        self.is_needed = True
+
+    def on_end(self, _: event.Event) -> None:
+        pass

@@ -42,14 +42,15 @@ _OPTIONS: dict[str, Any] = {
 # therefore use functions and constants from its own module and from this package, and from nowhere else.
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
-KERNELS: list[Callable[[], Any]] = []
+KERNELS: list["Kernel"] = []
 
 
-class _Kernel:
+class Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
+        self.module = function.__module__
         self.compiled = cache(partial(_compile, function))
         function.__qualname__ += f"_{_SOURCES:x}"
-        KERNELS.append(self.compiled)
+        KERNELS.append(self)
 
     def __call__(self, *arguments: Any) -> Any:
         return self.compiled()(*arguments)
@@ -67,13 +68,13 @@ def _compile(function: Callable[..., Any]) -> Any:
 
 
 @typeof_impl.register
-def _as_called_by_another_kernel(called: _Kernel, _: Any) -> Any:
+def _as_called_by_another_kernel(called: Kernel, _: Any) -> Any:
     return types.Dispatcher(called.compiled())
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, cached and free of the GIL. It does not check bounds: its caller must."""
-    return cast(Function, _Kernel(function))
+    return cast(Function, Kernel(function))
 
 
 def inlined(function: Function) -> Function:

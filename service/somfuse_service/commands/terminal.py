@@ -41,9 +41,10 @@ def running() -> Iterator[None]:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Progress]:
-    """Shown on a terminal only, and cleared at the end."""
-    with tqdm(desc=title, total=1, disable=None, leave=False, bar_format="{l_bar}{bar}| {elapsed}", miniters=0) as bar:
+def progress_bar(title: str, delay: float = 0) -> Iterator[Progress]:
+    """Shown on a terminal only, and cleared at the end. With a `delay`, it waits for progress after so many seconds."""
+    shape = "{l_bar}{bar}| {elapsed}"
+    with tqdm(desc=title, total=1, disable=None, leave=False, bar_format=shape, miniters=0, delay=delay) as bar:
 
         def progress(done: float) -> None:
             with bar.get_lock():

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from somfuse import plots
+from somfuse import kernels, plots
 from somfuse.errors import InputError
 from somfuse.export import document
 from somfuse.export.cod import to_cod
@@ -39,9 +39,10 @@ def run(arguments: argparse.Namespace) -> None:
         output = stack.enter_context(files.writing(path, *arguments.files))
         image = arguments.plot and stack.enter_context(files.writing(arguments.plot, *arguments.files))
         page = arguments.report and stack.enter_context(files.writing(arguments.report, *arguments.files))
-        progress = stack.enter_context(terminal.progress_bar("Training"))
         reading = stack.enter_context(files.read_table(arguments))
-        model = fitting.fit(reading, spec, parent, progress)
+        with terminal.progress_bar("Compiling, for this first run only", delay=0.1) as progress:
+            kernels.warm(progress)
+        model = fitting.fit(reading, spec, parent, stack.enter_context(terminal.progress_bar("Training")))
         output.write(write(model))
         shown = model.find_clustering()
         if image:
