@@ -35,6 +35,6 @@ def _count_steps(values: np.ndarray) -> tuple[int, int]:
 def _known(column: pa.ChunkedArray) -> np.ndarray:
     """The values that are not missing, with a number for each level."""
     if not parsing.is_numeric(column.type):
-        return column.drop_null().dictionary_encode().combine_chunks().indices.to_numpy()
+        return column.dictionary_encode().combine_chunks().indices.drop_null().to_numpy()
     values = parsing.as_floats(column)
     return values[np.isfinite(values)]
