@@ -182,9 +182,9 @@ def test_a_wait_ends_when_its_client_leaves(api_with, tmp_path, monkeypatch):
         ended.append(job := await wait(*arguments))
         return job
 
-    monkeypatch.setattr(Jobs, "wait", recorded)
     with api_with() as api:
         path = Toy(api, tmp_path).path
+        monkeypatch.setattr(Jobs, "wait", recorded)
         for _ in range(5):
             connect(api, head(f"GET /api/v1{path}?wait=600")).close()
         eventually(lambda: len(ended) == 5, seconds=20)

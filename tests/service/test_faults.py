@@ -116,7 +116,9 @@ def calm_and_disturbed(api, database, deployment, monkeypatch):
 
 
 def test_a_training_that_is_spread_and_killed_gives_the_undisturbed_map(api, calm_and_disturbed):
-    _, disturbed = calm_and_disturbed(60, kind="train", name="twice", ensemble={"size": 60})
+    _, disturbed = calm_and_disturbed(
+        60, kind="train", name="twice", ensemble={"size": 60}, fusion={"method": "voronoi"}
+    )
     assert disturbed["version"] == len(api.ok("GET", "/maps")["items"]) == 2
     for what in ("units", "metrics"):
         assert api.ok("GET", f"/maps/twice@1/{what}") == api.ok("GET", f"/maps/twice@2/{what}")

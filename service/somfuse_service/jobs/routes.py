@@ -44,7 +44,7 @@ def create_router(jobs: Jobs) -> APIRouter:
         job = await run_in_threadpool(jobs.submit, request, idempotency_key or None)
         response.headers["Location"] = f"{sent.url.path}/{job.id}"
         with suppress(SQLAlchemyError):  # the job is accepted, even if the database fails meanwhile
-            return await jobs.wait(job.id, wait, sent.is_disconnected) if wait else job
+            return await jobs.wait(job, wait, sent.is_disconnected)
         return job
 
     @router.get("", response_model=Page[Job])
@@ -58,7 +58,7 @@ def create_router(jobs: Jobs) -> APIRouter:
     @router.get("/{job_id}", response_model=Job)
     @access.read
     async def get_job(job_id: str, sent: Request, wait: Wait = 0) -> object:
-        return await jobs.wait(job_id, wait, sent.is_disconnected)
+        return await jobs.wait(await run_in_threadpool(jobs.get, job_id), wait, sent.is_disconnected)
 
     @router.post("/{job_id}/cancel", response_model=Job)
     @access.admin

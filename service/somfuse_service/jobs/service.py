@@ -32,7 +32,7 @@ class Jobs:
         self.settings, self.database = settings, database
         self.kinds = {kind.name: kind for kind in kinds}
         self.on_enqueue: Callable[[str], None] = lambda queue: None
-        self._waiters: dict[Callable[[], object], str] = {}
+        self._waiters: dict[Callable[[Job | None], object], str] = {}
         self._closing = False
 
     def submit(self, request: Any, idempotency_key: str | None) -> Job:
@@ -89,30 +89,29 @@ class Jobs:
             self.database.workflows.cancel_workflow(job.workflow_id, cancel_children=True)
         for wake, awaited in self._waiters.copy().items():
             if awaited == job_id:
-                wake()
+                wake(job)
         return job
 
-    async def wait(self, job_id: str, seconds: float, has_left: Callable[[], Awaitable[bool]]) -> Job:
+    async def wait(self, job: Job, seconds: float, has_left: Callable[[], Awaitable[bool]]) -> Job:
         """The job, once it has ended or the time is up. Other processes announce nothing, so this polls too."""
-        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+        loop, announced = asyncio.get_running_loop(), asyncio.Queue[Job | None]()
         deadline, pause = loop.time() + seconds, FIRST_POLL_SECONDS
-        self._waiters[wake := partial(loop.call_soon_threadsafe, changed.set)] = job_id
+        self._waiters[wake := partial(loop.call_soon_threadsafe, announced.put_nowait)] = job.id
         try:
-            while True:
-                changed.clear()
-                job = await run_in_threadpool(self.get, job_id)
-                if job.status not in UNFINISHED or self._closing or loop.time() >= deadline or await has_left():
-                    return job
+            while job.status in UNFINISHED and not (self._closing or loop.time() >= deadline or await has_left()):
+                ended = None
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), min(pause, deadline - loop.time()))
+                    ended = await asyncio.wait_for(announced.get(), min(pause, deadline - loop.time()))
+                job = ended or await run_in_threadpool(self.get, job.id)
                 pause = min(pause * 1.2, LAST_POLL_SECONDS)
+            return job
         finally:
             del self._waiters[wake]
 
     def stop_waiting(self) -> None:
         self._closing = True
         for wake in self._waiters.copy():
-            wake()
+            wake(None)
 
 
 def _refuse_if_too_large(needed: int, available: int) -> None:

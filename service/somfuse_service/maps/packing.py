@@ -1,7 +1,7 @@
 """Models and maps as JSON and .npy bytes, the forms in which SQL holds them."""
 
 import io
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import orjson
@@ -37,7 +37,7 @@ class Packed:
                 whole = [(name, -1, getattr(comparison, name)) for name in _SUBJECTS]
                 members = [("member", index, measures) for index, measures in enumerate(comparison.members)]
                 rows += [
-                    {"split": split, "subject": subject, "member": member, "rows": comparison.rows, **asdict(measures)}
+                    {"split": split, "subject": subject, "member": member, "rows": comparison.rows, **vars(measures)}
                     for subject, member, measures in whole + members
                 ]
         return rows

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
+from somfuse._util import threads
 from somfuse._util.progress import Progress
 from somfuse.spec import Spec
 from somfuse.training import costs, fitting
@@ -68,17 +69,19 @@ class TrainingJob:
                 parent = repository.load_whole(session, request.start_from)
         source = Source(schema, rows, partial(datasets.iterate, database, request.dataset_id))
         self._plan = fitting.prepare(source, request, parent)
-
-    @property
-    def parts(self) -> int:
-        return self._plan.size
+        # A coarse member takes less time to train than to hand to another worker.
+        self.parts = 0 if self._plan.bagging.guides else self._plan.size
 
     def part(self, index: int, progress: Progress) -> bytes:
         return member_to_bytes(self._plan.member(index, progress))
 
     def finish(self, parts: Iterable[bytes], progress: Progress) -> Store:
-        request = self._request
-        packed = Packed.of(self._plan.finish([member_from_bytes(part) for part in parts], progress))
+        request, plan = self._request, self._plan
+        if self.parts:
+            members = [member_from_bytes(part) for part in parts]
+        else:
+            members = threads.each(lambda index: plan.member(index, lambda _: progress(0)), range(plan.size))
+        packed = Packed.of(plan.finish(members, progress))
 
         def store(session: Session) -> TrainResult:
             assert request.name, "`check` names the map"
