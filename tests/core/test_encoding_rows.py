@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -8,6 +9,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from somfuse.errors import InputError
+from somfuse.io.records import Reader
 from somfuse.preprocessing import Encoding
 from somfuse.preprocessing.options import Columns, Preprocess
 from somfuse.schema.values import propose
@@ -44,7 +46,7 @@ def test_a_row_has_the_same_bits_however_it_arrives(seed):
     wanted, records = encoding.encode(table).matrix, table.to_pylist()
     lists = [list(record.values()) for record in records]
     shuffled = table.select(table.column_names[::-1]).append_column("extra", pa.array(range(300)))
-    stored = Encoding.model_validate_json(encoding.model_dump_json())
+    stored = Encoding.load(Reader(json.loads(json.dumps(encoding.store()))))
     for matrix in [
         *(encoding.encode(rows).matrix for rows in (records, lists, np.array(lists, object), shuffled.to_pylist())),
         encoding.encode([[None if value is None else str(value) for value in row] for row in lists]).matrix,

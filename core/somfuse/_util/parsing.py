@@ -2,12 +2,12 @@
 
 import math
 from datetime import UTC, date, datetime, time
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
-from somfuse._util.arrays import Floats
+from somfuse._util.arrays import Floats, Ints
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>"})
 TRUE = frozenset({"true", "t", "yes", "y"})
@@ -108,3 +108,11 @@ def as_floats(column: pa.Array | pa.ChunkedArray) -> Floats:
     if pa.types.is_decimal(kind):
         column = column.cast(pa.float64())
     return column.to_numpy(zero_copy_only=False).astype(float, copy=False)
+
+
+def factorise(column: pa.Array | pa.ChunkedArray) -> tuple[list[Any], Ints]:
+    """The distinct values, with None last, and each row's place among them. Some may be in no row."""
+    coded = column.dictionary_encode()
+    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    values = [*coded.dictionary.to_pylist(), None]
+    return values, coded.indices.cast(pa.int64()).fill_null(len(values) - 1).to_numpy()

@@ -15,8 +15,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from somfuse._util import parsing
 from somfuse._util.arrays import Floats, Floats32
-from somfuse._util.options import Options
-from somfuse.io.records import Reader, Record
+from somfuse.preprocessing.feature import Feature
 
 MAX_WIDTH = 64
 """Up to this many levels, each has an axis. Past it the commonest OWN_AXES do, and the rest get patterns of signs on
@@ -31,11 +30,8 @@ LEAST_IMPURITY = 0.25
 _RECOGNISED = 1_000
 
 
-class Category(Options):
+class Category(Feature):
     kind: Literal["category"] = "category"
-    name: str
-    weight: float = Field(default=1.0, gt=0)
-    scale: float = Field(gt=0)
     levels: list[str] = Field(min_length=1, max_length=MAX_LEVELS)
     """Commonest first."""
     counts: list[PositiveInt]
@@ -43,6 +39,9 @@ class Category(Options):
     """Whether a missing value means the level BLANK."""
     new_level_rate: float = Field(default=1.0, ge=0, le=1)
     """The Good-Turing estimate of how often a row has a level that is not among `levels`. At 1, none is surprising."""
+
+    stored_as = Feature.stored_as | {"levels": "levels", "counts": "counts", "is_tick_box": "tick_box"}
+    stored_as |= {"new_level_rate": "new_level_rate"}
 
     @model_validator(mode="after")
     def _one_count_each(self) -> Self:
@@ -71,37 +70,9 @@ class Category(Options):
             new_level_rate=(counts.count(1) + tally.total() - sum(counts)) / tally.total(),
         )
 
-    def store(self) -> Record:
-        return {
-            "kind": "category",
-            "name": self.name,
-            "weight": self.weight,
-            "scale": self.scale,
-            "levels": self.levels,
-            "counts": self.counts,
-            "tick_box": self.is_tick_box,
-            "new_level_rate": self.new_level_rate,
-        }
-
-    @classmethod
-    def load(cls, record: Reader) -> Self:
-        return cls(
-            name=record["name"],
-            weight=record["weight"],
-            scale=record["scale"],
-            levels=record["levels"],
-            counts=record["counts"],
-            is_tick_box=record["tick_box"],
-            new_level_rate=record["new_level_rate"],
-        )
-
     @property
     def width(self) -> int:
         return min(len(self.levels), MAX_WIDTH)
-
-    @property
-    def gain(self) -> float:
-        return math.sqrt(self.weight) / self.scale
 
     @cached_property
     def points(self) -> Floats32:

@@ -4,15 +4,13 @@ import math
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
 
 from somfuse._util import parsing
 from somfuse._util.arrays import Floats
-from somfuse._util.options import Options
 from somfuse.errors import InputError
-from somfuse.io.records import Reader, Record
 from somfuse.preprocessing.bulk import winsorise
 from somfuse.preprocessing.category import LEAST_IMPURITY
+from somfuse.preprocessing.feature import Feature
 from somfuse.preprocessing.options import Scale
 from somfuse.preprocessing.summary import Summary
 from somfuse.preprocessing.transforms import Transform
@@ -22,12 +20,9 @@ FARTHEST = 1e15
 _LEAST_SCALE = 1e-290
 
 
-class Number(Options):
+class Number(Feature):
     kind: Literal["number"] = "number"
-    name: str
-    weight: float = Field(default=1.0, gt=0)
     centre: float
-    scale: float = Field(default=1.0, gt=0)
     transform: Transform | None = None
     gap_codes: list[float] = []
     is_time: bool = False
@@ -35,6 +30,8 @@ class Number(Options):
     """Whether a missing value means 0."""
 
     width: ClassVar[int] = 1
+    stored_as = Feature.stored_as | {"centre": "centre", "transform": "transform", "gap_codes": "missing_codes"}
+    stored_as |= {"is_time": "time", "is_tick_box": "tick_box"}
 
     @classmethod
     def fit(cls, column: Summary, scaling: Scale, **fields: object) -> Self:
@@ -67,36 +64,6 @@ class Number(Options):
                 f"{scaling!r}. Give it an arcsinh transform, or name the extreme values in preprocess.gap_codes."
             )
         return cls.model_validate({"centre": centre, "scale": scale, **fields})
-
-    def store(self) -> Record:
-        return {
-            "kind": "number",
-            "name": self.name,
-            "weight": self.weight,
-            "centre": self.centre,
-            "scale": self.scale,
-            "transform": self.transform and self.transform.model_dump(),
-            "missing_codes": self.gap_codes,
-            "time": self.is_time,
-            "tick_box": self.is_tick_box,
-        }
-
-    @classmethod
-    def load(cls, record: Reader) -> Self:
-        return cls(
-            name=record["name"],
-            weight=record["weight"],
-            centre=record["centre"],
-            scale=record["scale"],
-            transform=record["transform"],
-            gap_codes=record["missing_codes"],
-            is_time=record["time"],
-            is_tick_box=record["tick_box"],
-        )
-
-    @property
-    def gain(self) -> float:
-        return math.sqrt(self.weight) / self.scale
 
     def read(self, value: object) -> float:
         return parsing.seconds(value) if self.is_time else parsing.number(value)

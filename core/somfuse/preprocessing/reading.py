@@ -216,11 +216,7 @@ def _from_arrow(column: Number | Category, values: pa.Array | pa.ChunkedArray, f
         return parsing.as_floats(values)
     if pa.types.is_nested(kind):
         raise InputError(f"Column {column.name!r} is of type {kind}, but must hold one value in each row.")
-    if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
-    coded = values if pa.types.is_dictionary(kind) else values.dictionary_encode()
-    distinct = [*coded.dictionary.to_pylist(), None]
-    indices = coded.indices.cast(pa.int64()).fill_null(len(distinct) - 1).to_numpy()
+    distinct, indices = parsing.factorise(values)
     first_use = np.full(len(distinct), -1)
     first_use[indices[::-1]] = np.arange(len(indices))[::-1]
     meanings = np.full(len(distinct), np.nan)
@@ -237,13 +233,8 @@ def _cell(column: Number | Category, value: object, row: int, findings: Findings
     try:
         meaning = column.read(value)
     except ValueError:
-        wanted = (
-            "a single value"
-            if isinstance(column, Category)
-            else "an ISO date or time"
-            if column.is_time
-            else "a number"
-        )
+        is_time = isinstance(column, Number) and column.is_time
+        wanted = "a single value" if isinstance(column, Category) else "an ISO date or time" if is_time else "a number"
         fault = f", column {column.name!r}: {format_list([value])} is not {wanted}."
         raise findings.refusal(row, f"{fault} Correct it, or use null for a missing value.") from None
     if meaning is None:

@@ -29,12 +29,12 @@ class History:
             if column in rows.schema.names:
                 if pa.types.is_nested(kind := rows[column].type):
                     raise InputError(f"Column {column!r} is of type {kind}, but must name one series in each row.")
-                coded = pa.chunked_array(rows[column]).combine_chunks().dictionary_encode()
-                keys = [*coded.dictionary.to_pylist(), None]
-                places = coded.indices.cast(pa.int64()).fill_null(len(keys) - 1).to_numpy()
+                keys, places = parsing.factorise(rows[column])
         elif column is not None and not isinstance(rows, np.ndarray):
             places, keys = np.arange(len(rows)), [row.get(column) if isinstance(row, Mapping) else None for row in rows]
-        names = (None if key is None else str(key).removesuffix(".0") for key in keys)
+        names = (
+            None if key is None else str(key).removesuffix(".0") if isinstance(key, float) else str(key) for key in keys
+        )
         numbers = np.array([self._numbers.setdefault(name, len(self._numbers)) for name in names], np.int64)[places]
         self.has_unnamed_series |= self._numbers.get(None, -1) in numbers
         return numbers

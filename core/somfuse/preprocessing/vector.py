@@ -11,21 +11,19 @@ from pydantic import Field
 from somfuse._util import parsing
 from somfuse._util.arrays import Floats, Ints
 from somfuse._util.limits import MAX_COLUMNS
-from somfuse._util.options import Options
 from somfuse.errors import InputError
-from somfuse.io.records import Reader, Record
+from somfuse.preprocessing.feature import Feature
 from somfuse.preprocessing.normalising import normalise
 from somfuse.preprocessing.number import Number
 from somfuse.preprocessing.options import Preprocess
 from somfuse.preprocessing.summary import spread_out
 
 
-class Vector(Options):
+class Vector(Feature):
     kind: Literal["vector"] = "vector"
-    name: str
-    weight: float = Field(default=1.0, gt=0)
     centre: list[float] = Field(min_length=1, max_length=MAX_COLUMNS)
-    scale: float = Field(default=1.0, gt=0)
+
+    stored_as = Feature.stored_as | {"centre": "centre"}
 
     @classmethod
     def fit(cls, name: str, column: pa.ChunkedArray, rows: Ints | None, preprocess: Preprocess, weight: float) -> Self:
@@ -43,20 +41,9 @@ class Vector(Options):
             raise InputError(f"The values of {name!r} are too large to compute with. Give them in smaller numbers.")
         return cls(name=name, weight=weight, centre=sample.mean(0).filled(0).tolist(), scale=scale)
 
-    def store(self) -> Record:
-        return {"kind": "vector", "name": self.name, "weight": self.weight, "centre": self.centre, "scale": self.scale}
-
-    @classmethod
-    def load(cls, record: Reader) -> Self:
-        return cls(name=record["name"], weight=record["weight"], centre=record["centre"], scale=record["scale"])
-
     @property
     def width(self) -> int:
         return len(self.centre)
-
-    @property
-    def gain(self) -> float:
-        return math.sqrt(self.weight) / self.scale
 
     @cached_property
     def numbers(self) -> list[Number]:

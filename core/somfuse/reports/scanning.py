@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from somfuse._util import threads
+from somfuse._util import parsing, threads
 from somfuse._util.arrays import Floats, Ints
 from somfuse._util.messages import format_list
 from somfuse.clustering.clusters import Clustering
@@ -87,9 +87,8 @@ def labels_of(model: Model, table: pa.Table) -> Ints | None:
     if not (model.labels and model.spec and model.spec.columns.label in table.column_names):
         return None
     places = {label: place for place, label in enumerate(model.labels.classes)}
-    coded = plain(table[model.spec.columns.label]).combine_chunks().dictionary_encode(null_encoding="encode")
-    found = np.array([places.get(label, -1) for label in coded.dictionary.to_pylist()], np.int64)
-    return found[coded.indices.to_numpy()]
+    labels, rows = parsing.factorise(plain(table[model.spec.columns.label]))
+    return np.array([places.get(label, -1) for label in labels], np.int64)[rows]
 
 
 class Groups:
@@ -102,25 +101,17 @@ class Groups:
     def of(self, columns: Sequence[pa.ChunkedArray], rows: int) -> Ints:
         codes, keys = np.zeros(rows, np.int64), [tuple[Any, ...]()]
         for column in columns:
-            coded = column.dictionary_encode().combine_chunks()
-            size = len(coded.dictionary) + 1
-            joint = pa.array(codes * size + coded.indices.cast(pa.int64()).fill_null(size - 1)).dictionary_encode()
-            self._check(len(joint.dictionary))
-            before, own = np.divmod(joint.dictionary.to_numpy(), size)
-            values = coded.dictionary.take(pa.array(own, mask=own == size - 1)).to_pylist()
-            codes = joint.indices.to_numpy().astype(np.int64)
-            keys = [(*keys[at], _finite(value)) for at, value in zip(before, values, strict=True)]
+            values, own = parsing.factorise(column)
+            pairs, codes = parsing.factorise(pa.array(codes * len(values) + own))
+            keys = [(*keys[pair // len(values)], _finite(values[pair % len(values)])) for pair in pairs[:-1]]
         places = np.array([self.places.setdefault(key, len(self.places)) for key in keys], np.int64)
-        self._check(len(self.places))
+        if len(self.places) > self._most:
+            raise InputError(self._refusal)
         return places[codes]
 
     def in_order(self) -> dict[tuple[Any, ...], int]:
         """The places, sorted by value with missing values last."""
         return dict(sorted(self.places.items(), key=lambda item: [(value is None, value) for value in item[0]]))
-
-    def _check(self, count: int) -> None:
-        if count > self._most:
-            raise InputError(self._refusal)
 
 
 def _finite(value: object) -> object:
