@@ -165,6 +165,22 @@ def test_examples_are_near_their_clusters_mean_and_words_tell_clusters_apart(mod
         assert set(one.words[: len(words)]) == words
 
 
+def test_a_word_that_all_topics_use_is_left_out_though_one_uses_it_most(model):
+    table, rng = visits(), np.random.default_rng(0)
+    clusters = np.asarray(project(model, table, ["cluster"]).results["cluster"])
+    subjects, is_mine = np.array(["card", "pin", "fee"])[clusters], rng.random(900) < np.where(clusters, 0.4, 0.7)
+    table["text"] = [f"my {subject}" if mine else subject for subject, mine in zip(subjects, is_mine, strict=True)]
+    assert [one.words for one in examples(model, table, text="text").clusters] == [["card"], ["pin"], ["fee"]]
+
+
+def test_a_report_on_embeddings_gives_the_words_of_each_topic(model):
+    table = visits().assign(embedding=lambda table: list(np.tile(table[FEATURES], 11)))
+    embedded = fitted(pa.Table.from_pandas(table), columns={"features": ["embedding"]})
+    page = report(embedded, in_parts(table))
+    assert re.findall("Words: ([^<]*)", page) == ["card", "pin", "año, tarifa"]
+    assert "Words" not in report(embedded, table.drop(columns="text")) + report(embedded) + report(model, table)
+
+
 def test_a_report_describes_each_cluster_by_its_own_level():
     rows, truth = blobs([300, 200, 100], 3)
     table = pd.DataFrame(rows, columns=FEATURES).assign(line=np.array(["fibre", "DSL", "none"])[truth])

@@ -33,6 +33,11 @@ def test_a_window_is_the_rolling_mean_of_each_series_however_the_rows_are_cut(wi
     np.testing.assert_array_equal(np.vstack(parts), whole)
 
 
+def test_a_series_is_named_by_its_number_however_that_is_sent_and_text_stays_text():
+    rows = [{"series": name} for name in (3, 3.0, "3", "v1", "v1.0")]
+    assert History().number_series(rows, "series").tolist() == [0, 0, 0, 1, 2]
+
+
 def test_an_extreme_value_leaves_no_trace_once_it_has_left_the_window():
     rows = np.array([[1e15], *[[0.001]] * 9], np.float32)
     assert History().average(rows, np.zeros(10, int), 3)[0][3:] == pytest.approx(0.001)

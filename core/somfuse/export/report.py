@@ -7,6 +7,7 @@ from itertools import chain
 import jinja2
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from somfuse import plots
 from somfuse._util import parsing
@@ -14,12 +15,15 @@ from somfuse._util.estimators import model_of
 from somfuse.clustering.clusters import Clustering
 from somfuse.model import Model
 from somfuse.plots.colours import cluster_colours
+from somfuse.preprocessing.vector import Vector
 from somfuse.reports.aggregate import Aggregates, Aggregation
 from somfuse.reports.clusterings import describe
 from somfuse.reports.scanning import Tables, parts_of
 from somfuse.reports.wording import cluster_title, number_format, tell_traits, time_format
+from somfuse.reports.words import WordCounts
 
 _MOST_OUTCOMES, _MOST_LEVELS = 8, 50
+_FEWEST_WORDS = 3
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("somfuse.export"), autoescape=True, undefined=jinja2.StrictUndefined
 )
@@ -37,12 +41,13 @@ def report(
     `columns` are the outcomes. By default they are the table's numbers and categories that are not features.
     """
     model = model_of(model)
-    clustering, found = model.find_clustering(clustering), None
+    clustering, found, words = model.find_clustering(clustering), None, None
     if tables is not None:
         parts = (table for _, table in parts_of(model, tables))
         first = next(parts, pa.table({}))
         asked = Aggregation(column=list(columns or _find_outcomes(model, first)))
-        found = Aggregates(model, chain([first], parts), clustering, asked)
+        words = WordCounts(_find_text(model, first), clustering.k)
+        found = Aggregates(model, chain([first], parts), clustering, asked, words)
     description = describe(model, clustering)
     return _TEMPLATES.get_template("report.html").render(
         title=title,
@@ -53,6 +58,7 @@ def report(
         outcomes=dict(_tell_outcomes(found)) if found else {},
         names=[cluster_title(cluster.id, cluster.name) for cluster in description.clusters],
         traits=[tell_traits(model, cluster.traits, 4) for cluster in description.clusters],
+        words=words.telling() if words else [[]] * clustering.k,
         colours=cluster_colours(clustering.units, clustering.k, model.map.topology.edges),
         picture=lambda kind: _picture(model, kind, clustering),
     )
@@ -80,6 +86,18 @@ def _find_outcomes(model: Model, table: pa.Table) -> list[str]:
 
     names = [name for name in table.column_names if name not in taken and adds_up(table[name])]
     return sorted(names, key=lambda name: name not in (roles.get("label"), roles.get("target")))[:_MOST_OUTCOMES]
+
+
+def _find_text(model: Model, table: pa.Table) -> str | None:
+    """The likeliest source of a map's embeddings: the column with the most words in a row."""
+    if not any(isinstance(column, Vector) for column in model.encoding.columns):
+        return None
+    lengths = {
+        name: pc.mean(pc.count_substring_regex(table[name].cast(pa.string()), r"\S+")).as_py() or 0
+        for name, kind in zip(table.column_names, table.schema.types, strict=True)
+        if getattr(kind, "value_type", kind) in (pa.string(), pa.large_string()) and not pa.types.is_nested(kind)
+    }
+    return max((name for name in lengths if lengths[name] >= _FEWEST_WORDS), key=lengths.__getitem__, default=None)
 
 
 def _tell_outcomes(found: Aggregates) -> Iterator[tuple[str, list[str]]]:

@@ -26,7 +26,7 @@ class Dots(NamedTuple):
         rng, arrays, rows = np.random.default_rng(0), list[list[np.ndarray]](), list[pa.Table]()
         for chunk in scan(model, tables, clustering):
             placed = chunk.placement
-            arrays.append([rng.random(len(chunk.table)), placed.matrix, placed.match.units, chunk.clusters()])
+            arrays.append([rng.random(len(chunk.table)), placed.matrix, placed.match.units, chunk.clusters])
             joined = [np.concatenate(parts) for parts in zip(*arrays, strict=True)]
             picks = np.sort(np.argsort(joined[0])[:MOST_DOTS])
             arrays, rows = [[each[picks] for each in joined]], [pa.concat_tables([*rows, chunk.table]).take(picks)]

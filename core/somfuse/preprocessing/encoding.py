@@ -47,9 +47,7 @@ class Encoding:
         """The features of weight 0 beside a larger one, which a row may leave out, and their model dimensions."""
         self.is_active = np.repeat([name not in self.passive for name in self.features], widths)
         """For each model dimension, whether its feature shapes the map."""
-        self.dimension_weights = np.array([each.weight / each.width for each in self.columns], np.float32).repeat(
-            widths
-        )
+        self.dimension_weights = np.repeat([np.float32(each.weight / each.width) for each in self.columns], widths)
         """Each model dimension's part of its column's weight."""
         self.is_numeric = all(isinstance(column, Number) for column in self.columns)
         self._reader = RowReader(self.columns, self.passive)
@@ -111,11 +109,8 @@ class Encoding:
             for column in record.children("columns", MAX_COLUMNS)
         ]
         record.require(0 < len(columns) == len({each.name for each in columns}), "columns must have distinct names")
-        return cls(
-            columns,
-            record.build(lambda: Preprocess.model_validate(record["preprocess"])),
-            record.value("notes", list[str]),
-        )
+        preprocess = record.build(lambda: Preprocess.model_validate(record["preprocess"]))
+        return cls(columns, preprocess, record.value("notes", list[str]))
 
     def inputs(self, available: Container[str]) -> list[str]:
         """The columns to read from a table that has these. A vector `v` and `v.1`, `v.2`, ... stand for each other."""

@@ -32,9 +32,8 @@ class History:
                 keys, places = parsing.factorise(rows[column])
         elif column is not None and not isinstance(rows, np.ndarray):
             places, keys = np.arange(len(rows)), [row.get(column) if isinstance(row, Mapping) else None for row in rows]
-        names = (
-            None if key is None else str(key).removesuffix(".0") if isinstance(key, float) else str(key) for key in keys
-        )
+        keys = [int(key) if isinstance(key, float) and key.is_integer() else key for key in keys]
+        names = (None if key is None else str(key) for key in keys)
         numbers = np.array([self._numbers.setdefault(name, len(self._numbers)) for name in names], np.int64)[places]
         self.has_unnamed_series |= self._numbers.get(None, -1) in numbers
         return numbers

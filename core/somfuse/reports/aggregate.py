@@ -21,6 +21,7 @@ from somfuse.preprocessing.category import BLANK
 from somfuse.preprocessing.fitting import read_numbers
 from somfuse.reports.medians import Medians
 from somfuse.reports.scanning import Groups, PlacedRows, Tables, column_of, grown, scan
+from somfuse.reports.words import WordCounts
 
 MAX_ROWS, MAX_CELLS, MAX_LEVELS = 1_000_000, 10_000_000, 1_000
 _PERIODS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week", "mo": "month", "y": "year"}
@@ -89,7 +90,15 @@ def aggregate(model: Model, tables: Tables, clustering: Clustering | str | None 
 class Aggregates:
     """Arrays with a value for each cell. A cell is a group's cluster or unit, and groups are in the order met."""
 
-    def __init__(self, model: Model, tables: Tables, clustering: Clustering | str | None, asked: Aggregation) -> None:
+    def __init__(
+        self,
+        model: Model,
+        tables: Tables,
+        clustering: Clustering | str | None,
+        asked: Aggregation,
+        words: WordCounts | None = None,
+    ) -> None:
+        """`words` are counted on the way, since the tables may be readable only once."""
         self._model, self._asked, self._clustering = model, asked, model.find_clustering(clustering)
         self._size = model.map.units if asked.per == "unit" else self._clustering.k
         most = MAX_ROWS // self._size
@@ -100,6 +109,8 @@ class Aggregates:
             medians = Medians(file) if "median" in asked.stat else None
             for chunk in scan(model, tables, self._clustering):
                 self._add(chunk, medians)
+                if words:
+                    words.add(chunk)
             if not self.rows.any():
                 raise InputError("No row has a value in any feature, so there is nothing to add up.")
             weights = {
@@ -138,7 +149,7 @@ class Aggregates:
         groups = self._groups.of(
             _bucketed([column_of(table, name, "by") for name in asked.by], asked.every), len(table)
         )
-        cells = groups * self._size + (chunk.placement.match.units if asked.per == "unit" else chunk.clusters())
+        cells = groups * self._size + (chunk.placement.match.units if asked.per == "unit" else chunk.clusters)
         count, numbers = len(self._groups.places) * self._size, []
         self.rows = grown(self.rows, count) + np.bincount(cells, minlength=count)
         self.weights = grown(self.weights, count) + np.bincount(cells, chunk.weights, count)

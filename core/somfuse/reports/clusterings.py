@@ -223,9 +223,8 @@ def _measure(model: Model, clustering: Clustering, tables: Tables | None) -> Clu
 
 
 def _chunks(model: Model, tables: Tables) -> Iterator[Chunk]:
-    for table, _, weights, placement in scan(model, tables):
-        labels, counted = labels_of(model, table), weights > 0
-        yield Chunk(placement.matrix[counted], None if labels is None else labels[counted], weights[counted])
+    for chunk in scan(model, tables):
+        yield Chunk(chunk.placement.matrix, labels_of(model, chunk.table), chunk.weights).take(chunk.weights > 0)
 
 
 def totals_of(model: Model, clustering: Clustering) -> ClusterTotals:

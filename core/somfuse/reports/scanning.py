@@ -1,7 +1,9 @@
 """A table's rows on a map, a chunk at a time, and the groups that they fall into. Every report reads them so."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -21,10 +23,11 @@ from somfuse.training.splits import plain
 
 Tables: TypeAlias = Frame | Iterable[Frame]
 """A table, or its consecutive parts."""
-_VALUES_AT_ONCE, _MOST_SERIES = 1 << 21, 10_000
+_MOST_SERIES = 10_000
 
 
-class PlacedRows(NamedTuple):
+@dataclass(frozen=True)
+class PlacedRows:
     """The rows that have a value in some feature."""
 
     table: pa.Table
@@ -32,15 +35,16 @@ class PlacedRows(NamedTuple):
     weights: Floats
     placement: Placement
 
+    @cached_property
     def clusters(self) -> Ints:
         return self.placement.model.head("cluster").predict(self.placement)["cluster"]
 
 
 def parts_of(model: Model, tables: Tables) -> Iterator[tuple[int, pa.Table]]:
     """Parts of a bounded size, each with the number of its first row."""
-    first_row, size = 0, max(_VALUES_AT_ONCE // model.encoding.width, 1024)
+    first_row = 0
     for table in map(to_arrow, [tables] if is_frame(tables) else tables):
-        for part in threads.slices(len(table), size):
+        for part in threads.row_slices(len(table), model.encoding.width):
             yield first_row + part.start, table[part]
         first_row += len(table)
 

@@ -92,7 +92,7 @@ class _GroupTotals:
             ("hits", units, None),
             ("anomalies", units, flagged),
             ("units", units, weights),
-            ("clusters", chunk.clusters(), weights),
+            ("clusters", chunk.clusters, weights),
             ("distance", nowhere, weights * np.sqrt(placement.match.squared)),
             ("far", nowhere, weights * (p_values <= _FAR)),
             ("flagged", nowhere, weights * flagged),
