@@ -1,5 +1,7 @@
 """The library takes the tables that its users have, and reads files as the service does."""
 
+from uuid import UUID
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -62,3 +64,12 @@ def test_read_table_takes_overrides_and_tells_its_notes(tmp_path):
         table = somfuse.read_table(str(path), text=["kind"])
     assert table["a"].to_pylist()[:2] == [1.5, 2.5]
     assert somfuse.fit(table, SPEC).encoding.features == ["a", "b"]
+
+
+def test_periods_and_uuids_in_a_frame_can_group_rows():
+    months, keys = pd.period_range("2024-01", periods=2, freq="M").repeat(30), [UUID(int=1), UUID(int=2)] * 30
+    frame = pd.DataFrame({"x": np.arange(60.0) % 7 / 2, "month": months, "key": keys})
+    model = somfuse.fit(frame, somfuse.Spec(columns={"features": ["x"]}, ensemble={"size": 1}))
+    found = somfuse.aggregate(model, frame, by=["month", "key"]).to_pandas().groupby(["month", "key"])["rows"].sum()
+    assert found.to_dict() == {(month.start_time, str(key)): 15 for month in months for key in keys}
+    assert "Outcomes" in somfuse.report(model, frame)

@@ -25,12 +25,12 @@ def to_arrow(frame: Frame) -> pa.Table:
         raise InputError(f"The table must be a data frame or an Arrow table, not {type(frame).__name__}.")
     try:
         is_pandas = hasattr(frame, "iloc")
-        table = pa.Table.from_pandas(_name_intervals(frame), preserve_index=False) if is_pandas else pa.table(frame)
+        table = pa.Table.from_pandas(_without_spans(frame), preserve_index=False) if is_pandas else pa.table(frame)
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"Each column must hold values of one type. {': '.join(reversed(error.args))}") from None
-    for at, kind in enumerate(table.schema.types):
-        if (plain := _without_views(kind)) != kind:
-            table = table.set_column(at, table.field(at).name, table.column(at).cast(plain))
+    for at, cells in enumerate(table.columns):
+        if (plain := declared.unwrap(cells)) is not cells:
+            table = table.set_column(at, table.field(at).name, plain)
     return table
 
 
@@ -38,16 +38,15 @@ def to_typed_table(frame: Frame) -> pa.Table:
     """Plain strings become a category or text, unless the reader has decided that, and lists a vector or columns."""
     table, fields, columns = to_arrow(frame), [], []
     for field, cells in zip(table.schema, table.columns, strict=True):
-        converts = (
-            {}
-            if is_vector(field.type) and field.type.list_size >= MIN_VECTOR
-            else declared.decide_lists(field.name, field.type, cells.chunks, [])
-        )
+        converts = {}
         if field.type in (pa.string(), pa.large_string()) and hints.role(field) != hints.TEXT and len(cells):
             converts = {field.name: declared.decide_strings(field.type, cells.chunks)}
-        for name, convert in (converts or {field.name: lambda chunk: chunk}).items():
-            columns.append(pa.chunked_array(map(convert, cells.chunks)) if converts else cells)
-            fields.append(pa.field(name, columns[-1].type, metadata=field.metadata))
+        elif not (is_vector(field.type) and field.type.list_size >= MIN_VECTOR):
+            converts = declared.decide_lists(field.name, field.type, cells.chunks, [])
+        typed = {name: pa.chunked_array(map(convert, cells.chunks)) for name, convert in converts.items()}
+        for name, column in (typed or {field.name: cells}).items():
+            columns.append(column)
+            fields.append(pa.field(name, column.type, metadata=field.metadata))
     return pa.table(columns, pa.schema(fields))
 
 
@@ -63,20 +62,13 @@ def split_vectors(table: pa.Table, names: Container[str]) -> pa.Table:
     return pa.table([cells for _, cells in columns], pa.schema(field for field, _ in columns))
 
 
-def _name_intervals(frame: Any) -> Any:
-    """The bins of `pandas.cut` become levels such as "(0, 18]"."""
+def _without_spans(frame: Any) -> Any:
+    """The bins of `pandas.cut` become levels such as "(0, 18]", and a period becomes its start."""
     frame = frame.copy(deep=False)
     for at, kind in enumerate(frame.dtypes):
         categories = getattr(kind, "categories", None)
         if (kind if categories is None else categories.dtype).name == "interval":
             frame.isetitem(at, frame.iloc[:, at].astype("category").cat.rename_categories(str))
+        elif kind.name.startswith("period"):
+            frame.isetitem(at, frame.iloc[:, at].dt.start_time)
     return frame
-
-
-def _without_views(kind: pa.DataType) -> pa.DataType:
-    """Polars gives text as string views, for which Arrow lacks most functions."""
-    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
-        return pa.dictionary(pa.int32(), pa.large_string())
-    if isinstance(kind, pa.FixedShapeTensorType):
-        return kind.storage_type
-    return pa.large_string() if pa.types.is_string_view(kind) else kind

@@ -1,5 +1,7 @@
 """What a file says about a column beyond its values. It travels as the metadata of the column's Arrow field."""
 
+import re
+
 import pyarrow as pa
 
 ROLE, COFACTOR = b"somfuse.role", b"somfuse.cofactor"
@@ -14,4 +16,4 @@ def role(field: pa.Field) -> bytes | None:
 def cofactor(field: pa.Field) -> float | None:
     """That of the arcsinh which suits a cytometry marker."""
     written = (field.metadata or {}).get(COFACTOR, b"")
-    return float(written) or None if written[:12].replace(b".", b"", 1).isdigit() and len(written) <= 12 else None
+    return float(written) or None if re.fullmatch(rb"\d{1,12}(\.\d{1,12})?", written) else None

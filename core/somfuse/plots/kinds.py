@@ -1,7 +1,5 @@
 """Each kind of plot of a map."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from somfuse._util import parsing
@@ -10,7 +8,6 @@ from somfuse.model import Model
 from somfuse.plots.canvas import HEAD, MARGIN, MUTED, Box, Canvas, polygon
 from somfuse.plots.colours import BLANK, Legend, Paint, Scale, paint_levels, paint_numbers
 from somfuse.plots.nets import Scene
-from somfuse.plots.options import Kind
 from somfuse.plots.profiles import heatmap, stars
 from somfuse.plots.subject import Subject
 from somfuse.plots.trajectory import trajectory
@@ -70,9 +67,8 @@ def labels(subject: Subject) -> Canvas:
     empty = (model.hits == 0) & model.hits.any()  # an imported codebook has labels, but no hits
     codes = np.where(empty, -1, model.labels.shares.argmax(1))
     paint = Legend(codes, [str(name) for name in model.labels.classes])
-    return one_map(
-        model.map.topology, paint, "Labels", "The likeliest label of each unit. Pale units have no rows."
-    ).canvas
+    subtitle = "The likeliest label of each unit. Pale units have no rows."
+    return one_map(model.map.topology, paint, "Labels", subtitle).canvas
 
 
 def target(subject: Subject) -> Canvas:
@@ -147,22 +143,8 @@ def members(subject: Subject) -> Canvas:
     return canvas
 
 
-KINDS: dict[Kind, Callable[[Subject], Canvas]] = {
-    "umatrix": umatrix,
-    "hits": hits,
-    "components": components,
-    "clusters": clusters,
-    "labels": labels,
-    "target": target,
-    "net": net,
-    "topographic_error": topographic_error,
-    "members": members,
-    "agreement": agreement,
-    "rows": rows,
-    "heatmap": heatmap,
-    "stars": stars,
-    "trajectory": trajectory,
-}
+_OF_UNITS = umatrix, hits, components, clusters, labels, target, topographic_error, agreement
+KINDS = {draw.__name__: draw for draw in (*_OF_UNITS, heatmap, stars, rows, net, members, trajectory)}
 
 
 def _where_hit(model: Model, values: np.ndarray) -> np.ndarray:

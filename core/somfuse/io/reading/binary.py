@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from somfuse.errors import InputError
 from somfuse.io import hints
+from somfuse.io.reading.declared import unwrap
 from somfuse.io.reading.source import Source, piece_bytes, start_of
 
 NPY, ARROW_FILE, ARROW_STREAM = b"\x93NUMPY", b"ARROW1\0\0", b"\xff\xff\xff\xff"
@@ -56,19 +57,13 @@ def declare(table: pa.Table) -> pa.Table:
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     fields, columns = [], []
-    for field, cells in zip(table.schema, table.columns, strict=True):
-        if isinstance(field.type, pa.FixedShapeTensorType):
-            cells = cells.combine_chunks().storage
-        elif field.type == pa.uuid():
-            cells = pa.array([value and str(value) for value in cells.to_pylist()], pa.large_string())
-        elif field.name in categories:
+    for field, cells in zip(table.schema, map(unwrap, table.columns), strict=True):
+        if field.name in categories:
             cells = cells.dictionary_encode()
-        elif field.type in (pa.string(), pa.string_view()):
+        elif cells.type == pa.string():
             cells = cells.cast(pa.large_string())  # plain strings stand for cells whose type is yet to be found
-        is_index = field.name.startswith("__index_level_")
-        fields.append(
-            pa.field(field.name, cells.type, metadata={hints.ROLE: hints.INDEX} if is_index else field.metadata)
-        )
+        metadata = {hints.ROLE: hints.INDEX} if field.name.startswith("__index_level_") else field.metadata
+        fields.append(pa.field(field.name, cells.type, metadata=metadata))
         columns.append(cells)
     return pa.table(columns, pa.schema(fields))
 
