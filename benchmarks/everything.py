@@ -2,30 +2,35 @@
 
 python -m benchmarks.everything [--rows 150 100000 1000000] [--tables narrow …] [--only WORD …]
 
-PostgreSQL is included if SOMFUSE_TEST_POSTGRES names a server. Each path's best of up to five runs counts.
+PostgreSQL is included if SOMFUSE_TEST_POSTGRES names a server. Each path's best of up to five runs counts. CPU time
+is the mean of those runs, in every process but PostgreSQL's.
 """
 
 import argparse
 import gc
 import os
 import tempfile
+import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import pyarrow as pa
 
 from benchmarks import paths
 from benchmarks.harness import clusters, machine, peak_megabytes, print_table, service, timed
+from benchmarks.subject import Megabytes, Subject
 from somfuse import kernels
 from somfuse_service import cli, memory
 from tests.service.harness import Api
 
 TABLES = {"narrow": (8, False), "narrow, mixed": (8, True), "wide": (100, False), "wide, mixed": (100, True)}
 MAPS_STORED = 10_000
-SECONDS_FOR_REPEATS = 0.5
+SECONDS_FOR_REPEATS = 0.3
 
 
 def generated(rows: int, width: int, mixed: bool) -> pa.Table:
@@ -50,38 +55,46 @@ def generated(rows: int, width: int, mixed: bool) -> pa.Table:
     return pa.table(columns | {"label": category(3, 4)})
 
 
-def measure(work: Callable[[], Any], pid: int | str) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of the process that did the work, which a command gives as its result."""
+def cpu_seconds(pid: int) -> float:
+    """Of this process and the commands that it has run, and of the service `pid` and its readers."""
+    service = [] if pid == os.getpid() else [psutil.Process(pid), *psutil.Process(pid).children()]
+    return time.process_time() + sum(os.times()[2:4]) + sum(sum(each.cpu_times()[:4]) for each in service)
+
+
+def measure(work: Callable[[], Any], pid: int) -> dict[str, float]:
+    """The memory is that of the process that did the work, which a command gives as its result."""
     memory.release()
     peak_megabytes(pid, reset=True)
+    before = cpu_seconds(pid)
     seconds, result = timed(work)
-    megabytes = result if isinstance(result, paths.Megabytes) else peak_megabytes(pid)
+    megabytes = result if isinstance(result, Megabytes) else peak_megabytes(pid)
     repeats = min(int(SECONDS_FOR_REPEATS / seconds), 4)
-    return min([seconds, *(timed(work)[0] for _ in range(repeats))]), megabytes
+    seconds = min([seconds, *(timed(work)[0] for _ in range(repeats))])
+    return {"Seconds": seconds, "CPU s": (cpu_seconds(pid) - before) / (repeats + 1), "Peak MB": megabytes}
 
 
 def figures(table_name: str, rows: int, apis: dict[str, Api], only: list[str]) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
-        subject = paths.Subject(generated(rows, *TABLES[table_name]), Path(folder), apis)
+        subject = Subject(generated(rows, *TABLES[table_name]), Path(folder), apis)
         for feature, interfaces in paths.of(subject, only):
             for interface, work in interfaces.items():
                 api = apis.get(interface.split(",")[0])
-                seconds, megabytes = measure(work, api.process.pid if api else "self")
                 place = {"Feature": feature, "Interface": interface, "Table": table_name, "Rows": rows}
-                yield place | {"Seconds": seconds, "Peak MB": megabytes}
+                yield place | measure(work, api.process.pid if api else os.getpid())
 
 
 def listings(apis: dict[str, Api]) -> Iterator[dict[str, Any]]:
     """On 100,000 narrow, mixed rows, before and after the other maps are stored."""
     with tempfile.TemporaryDirectory() as folder:
-        subject = paths.Subject(generated(100_000, *TABLES["narrow, mixed"]), Path(folder), apis)
+        subject = Subject(generated(100_000, *TABLES["narrow, mixed"]), Path(folder), apis)
         for backend, api in apis.items():
             works = paths.among_many_maps(subject, api)
-            alone = {name: measure(work, api.process.pid)[0] for name, work in works.items()}
+            alone = {name: measure(work, api.process.pid)["Seconds"] for name, work in works.items()}
             for index in range(MAPS_STORED):
                 api.ok("POST", "/maps/import", params={"name": f"stored {index % 100}"}, content=paths.CODEBOOK)
             for name, work in works.items():
-                seconds = {"With one map": alone[name], f"With {MAPS_STORED:,}": measure(work, api.process.pid)[0]}
+                among = measure(work, api.process.pid)["Seconds"]
+                seconds = {"With one map": alone[name], f"With {MAPS_STORED:,}": among}
                 yield {"Feature": name, "Interface": backend} | seconds
 
 
@@ -102,6 +115,7 @@ def main() -> None:
     options = parser.parse_args()
     print(machine(), end="\n\n")
     kernels.warm()
+    warnings.simplefilter("ignore", UserWarning)  # the notes on each table
     gc.set_threshold(cli.YOUNG_OBJECTS)  # as the service and the commands do
     backends = {"SQLite": "sqlite"} | ({"PostgreSQL": "postgresql"} if os.getenv("SOMFUSE_TEST_POSTGRES") else {})
     found: list[dict[str, Any]] = []
@@ -116,7 +130,7 @@ def main() -> None:
     if "lists" in options.only:
         with ExitStack() as stack:
             print_table(list(listings({name: stack.enter_context(service(kind)) for name, kind in backends.items()})))
-    large = [row for row in found if row["Rows"] >= 100_000]
+    large = [row for row in found if row["Rows"] == max(options.rows)]
     for name in ("Seconds", "× library", "Growth"):
         if highest := sorted((row for row in large if row[name]), key=lambda row: -row[name])[:10]:
             print(f"The ten highest in {name}:\n")

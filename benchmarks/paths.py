@@ -1,118 +1,140 @@
 """The ways through the product that `everything` times: for each feature, the same work through each interface."""
 
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+import json
+import zipfile
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 import orjson
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.parquet
+from numpy.lib.recfunctions import unstructured_to_structured
 
 import somfuse
-from benchmarks.reading import our_read, writers
+from benchmarks.harness import clusters
+from benchmarks.reading import as_csv, our_read, writers
+from benchmarks.subject import CLIENT, Interfaces, Subject, command, upload
 from somfuse import export, plots, study
 from somfuse.algorithms import ALGORITHMS
+from somfuse.clustering import CLUSTERERS
 from somfuse.export.cod import to_cod
 from somfuse.export.onnx import to_onnx
 from somfuse.fusion import FUSIONS
 from somfuse.prediction.projection import INCLUDES
-from somfuse.reports import clusterings, units
-from somfuse.reports.summary import summarise
+from somfuse.reports import units
+from somfuse_client import Map
 from somfuse_service.inference import tensors, v2
 from tests.service.harness import Api
+from tests.service.tables import as_fcs, as_xls, rows_of
 
-Interfaces = dict[str, Callable[[], Any]]
 Features = Iterator[tuple[str, Interfaces]]
-SOMFUSE = Path(sys.executable).with_name("somfuse")
 ARROW = "application/vnd.apache.arrow.stream"
-ROWS_IN_A_REQUEST = 100_000
+ROWS_IN_A_REQUEST, ROWS_IN_XLS = 100_000, 65_535
 STUDY = {"fusions": ["consensus", "euclidean"], "sizes": [2, 4], "folds": 2}
 CODEBOOK = b"2 rect 2 2 gaussian\n0 0\n0 1\n1 0\n1 1\n"
-MOST_CELLS = {"xlsx": 2e6} | dict.fromkeys(
+MOST_CELLS = dict.fromkeys(["xlsx", "xls", "ods"], 2e6) | dict.fromkeys(
     ["JSON", "JSON Lines", "ARFF", "SOM_PAK", "aligned with spaces", "CSV, UTF-16", "CSV, gzipped"], 2e7
 )
 """Larger files of these formats take minutes to write, or pass the upload limit."""
 
 
-class Megabytes(float):
-    """The peak memory of a command."""
-
-
-@dataclass
-class Subject:
-    """A table and its default map, in the library, in each service and in files."""
-
-    table: pa.Table
-    folder: Path
-    apis: dict[str, Api]
-
-    def __post_init__(self) -> None:
-        self.file, self.map_file = self.folder / "table.parquet", self.folder / "map.json"
-        pyarrow.parquet.write_table(self.table, self.file)
-        self.model = somfuse.fit(self.table)
-        self.map_file.write_bytes(somfuse.to_json(self.model))
-        self.ids = {api: upload(api, self.file) for api in self.apis.values()}
-        for api in self.apis.values():
-            self.job(api, "train", name="timed")
-
-    @cached_property
-    def is_numeric(self) -> bool:
-        return "id" not in self.table.column_names
-
-    def job(self, api: Api, kind: str, **request: Any) -> None:
-        job = api.ok("POST", "/jobs", json={"kind": kind, "dataset_id": self.ids[api], **request}, params={"wait": 100})
-        while job["status"] in ("queued", "running"):
-            job = api.ended(job)
-        assert job["status"] == "succeeded", job
-
-    def served(self, call: Callable[[Api], Any], how: str = "") -> Interfaces:
-        return {f"{name}, {how}" if how else name: partial(call, api) for name, api in self.apis.items()}
-
-    def fetched(self, path: str, library: Callable[[], Any], map: str = "timed") -> Interfaces:
-        return {"library": library} | self.served(lambda api: api.get(f"/maps/{map}{path}").raise_for_status())
-
-
-def upload(api: Api, path: Path) -> str:
-    with path.open("rb") as file:
-        return api.ok("POST", "/datasets", content=file)["id"]
-
-
-def command(*arguments: Any) -> Megabytes:
-    """GNU time reports on the command alone, where our own wait would include the memory of this process."""
-    done = subprocess.run(["time", "-f", "%M", SOMFUSE, *arguments], capture_output=True, text=True, check=True)
-    return Megabytes(int(done.stderr.split()[-1]) * 1024 / 1e6)
-
-
 def files(subject: Subject) -> Features:
-    path = subject.folder / "upload"
+    path, client = subject.folder / "upload", subject.client
     table = subject.table.drop_columns("label") if subject.is_numeric else subject.table
-    for name, write in writers(table, path).items():
+    formats = writers(table, path) | {"ods": partial(_write_ods, table, path)}
+    if len(table) <= ROWS_IN_XLS:
+        formats["xls"] = lambda: path.write_bytes(as_xls([table.column_names, *rows_of(table.to_pydict())]))
+    if subject.is_numeric:
+        events = unstructured_to_structured(np.column_stack(table.columns).astype("<f4"))
+        formats["FCS"] = lambda: path.write_bytes(as_fcs([{"N": name} for name in table.column_names], events))
+    for name, write in formats.items():
         if len(table) * table.num_columns <= MOST_CELLS.get(name, np.inf):
             write()
-            yield f"read {name}", {"library": partial(our_read, path)} | subject.served(partial(upload, path=path))
+            interfaces = {"library": partial(our_read, path)} | subject.served(partial(upload, path=path))
+            yield f"read {name}", interfaces | ({CLIENT: partial(client.upload, table)} if name == "Arrow" else {})
     for form in ("json", "csv", "parquet"):
 
         def download(api: Api, form: str = form) -> None:
             api.get(f"/datasets/{subject.ids[api]}/rows", params={"format": form}).raise_for_status()
 
-        yield f"download {form}", subject.served(download)
+        by_client = {CLIENT: client.dataset(subject.map.dataset_id).read} if form == "parquet" else {}
+        yield f"download {form}", subject.served(download) | by_client
+    yield from _stacking(subject)
+    yield "roles", subject.served(lambda api: api.ok("GET", f"/datasets/{subject.ids[api]}/roles"))
+
+
+def _write_ods(table: pa.Table, path: Path) -> None:
+    """odfpy would take minutes."""
+
+    def cell(value: Any) -> str:
+        kind = "string" if isinstance(value, str) else "float"
+        held = (
+            ""
+            if value is None
+            else f'office:value-type="{kind}" office:{"string-" * (kind == "string")}value="{value}"'
+        )
+        return f"<table:table-cell {held}/>"
+
+    rows = [table.column_names, *rows_of(table.to_pydict())]
+    lines = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    sheet = f'<office:spreadsheet><table:table table:name="data">{lines}</table:table></office:spreadsheet>'
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet", zipfile.ZIP_STORED)
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr(
+            "content.xml", f"<office:document-content><office:body>{sheet}</office:body></office:document-content>"
+        )
+
+
+def _stacking(subject: Subject) -> Features:
+    paths, size = [subject.folder / f"part {part}.parquet" for part in range(10)], len(subject.table) // 10
+    for part, path in enumerate(paths):
+        pyarrow.parquet.write_table(subject.table.slice(part * size, size), path)
+
+    def stack(api: Api) -> None:
+        api.ok("POST", "/datasets", files=[("file", (path.name, path.read_bytes())) for path in paths])
+
+    def concat(api: Api) -> None:
+        parts = [{"dataset_id": subject.ids[api], "values": {"group": group}} for group in ("ill", "well")]
+        api.ok("POST", "/datasets/concat", json={"parts": parts})
+
+    library, by_client = partial(somfuse.read_table, *paths), partial(subject.client.upload, paths)
+    yield "stack 10 files", {"library": library, **subject.served(stack), CLIENT: by_client}
+    by_client = partial(subject.client.concat, [subject.map.dataset_id] * 2)
+    yield "concat 2 datasets", subject.served(concat) | {CLIENT: by_client}
 
 
 def _training(subject: Subject, **spec: Any) -> Interfaces:
     library = partial(somfuse.fit, subject.table, somfuse.Spec(**spec))
-    return {"library": library} | subject.served(partial(subject.job, kind="train", **spec))
+    return {"library": library} | subject.served(partial(subject.job, kind="train", name="trained", **spec))
+
+
+def _training_every_way(subject: Subject) -> Interfaces:
+    spec, output = subject.spec, subject.folder / "trained.json"
+    return _training(subject, **spec) | {
+        CLIENT: partial(subject.client.train, subject.map.dataset_id, name="trained", **spec),
+        "command": partial(command, "train", subject.file, "--spec", json.dumps(spec), "-o", output),
+    }
 
 
 def training(subject: Subject) -> Features:
-    by_command = partial(command, "train", subject.file, "-o", subject.folder / "trained.json")
-    yield "train, defaults", _training(subject) | {"command": by_command}
-    library = partial(study.run, subject.table, study.StudySpec(**STUDY))
-    yield "study, 8 maps", {"library": library} | subject.served(partial(subject.job, kind="study", **STUDY))
+    table = subject.table
+    streamed = {
+        "library, file": partial(somfuse.fit, subject.file),
+        "library, stream": lambda: somfuse.fit(table.to_reader(max_chunksize=50_000)),
+    }
+    yield "train, defaults", _training_every_way(subject) | streamed
+    served = subject.served(partial(subject.job, kind="train", name="trained", start_from=subject.name))
+    yield "train, warm start", {"library": partial(somfuse.fit, table, parent=subject.model)} | served
+    yield "train, row weights", _training(subject, columns={"row_weight": "x1"})
+    library = partial(study.run, table, study.StudySpec(**STUDY))
+    served = subject.served(partial(subject.job, kind="study", **STUDY))
+    by_client = partial(subject.client.compare, subject.map.dataset_id, **STUDY)
+    yield "study, 8 maps", {"library": library, **served, CLIENT: by_client}
 
 
 def methods(subject: Subject) -> Features:
@@ -123,29 +145,43 @@ def methods(subject: Subject) -> Features:
         yield f"fuse 3 by {name}", _training(subject, fusion={"method": name}, **small)
 
 
-def projection(subject: Subject) -> Features:
-    table, features = subject.table, subject.model.encoding.features
+def _as_arrow(table: pa.Table) -> bytes:
     with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as stream:
         stream.write_table(table)
-    arrow = sink.getvalue().to_pybytes()
+    return sink.getvalue().to_pybytes()
 
-    def online(api: Api, include: list[str], body: bytes, accept: str) -> None:
-        options = {"params": {"include": include}, "headers": {"Accept": accept}}
-        api.post("/maps/timed/project", content=body, **options).raise_for_status()
 
-    for include in [[], *([name] for name in INCLUDES if name != "target")]:
-        interfaces: Interfaces = {"library": partial(somfuse.project, subject.model, table, include)}
-        interfaces |= subject.served(partial(subject.job, kind="project", map="timed", include=include), "job")
-        if len(table) <= ROWS_IN_A_REQUEST:
-            interfaces |= subject.served(partial(online, include=include, body=arrow, accept=ARROW), "Arrow")
-        if len(table) <= ROWS_IN_A_REQUEST and not include:
-            text = orjson.dumps({"rows": list(zip(*table.select(features).to_pydict().values(), strict=True))})
-            interfaces |= subject.served(partial(online, include=include, body=text, accept="*/*"), "JSON")
-            interfaces |= _inference(subject)
-        if include == ["cluster"]:
-            output = subject.folder / "results.parquet"
-            interfaces["command"] = partial(command, "project", subject.map_file, subject.file, "-o", output)
-        yield " with ".join(["project", *include]), interfaces
+def _online(subject: Subject, api: Api, include: list[str], body: bytes, accept: str) -> None:
+    options = {"params": {"include": include}, "headers": {"Accept": accept}}
+    api.post(f"/maps/{subject.name}/project", content=body, **options).raise_for_status()
+
+
+def _projecting(subject: Subject, *words: str) -> Interfaces:
+    table, include, output = subject.table, list(words), subject.folder / "results.parquet"
+    interfaces: Interfaces = {"library": partial(somfuse.project, subject.model, table, include)}
+    interfaces |= subject.served(partial(subject.job, kind="project", map=subject.name, include=include), "job")
+    if len(table) <= ROWS_IN_A_REQUEST:
+        online = partial(_online, subject, include=include, body=_as_arrow(table), accept=ARROW)
+        interfaces |= subject.served(online, "Arrow")
+    arguments = [subject.map_file, subject.file, "--include", ",".join(include), "-o", output]
+    return interfaces | {
+        CLIENT: partial(subject.map.project, table, include),
+        "command": partial(command, "project", *arguments),
+    }
+
+
+def projection(subject: Subject) -> Features:
+    interfaces = _projecting(subject)
+    if len(subject.table) <= ROWS_IN_A_REQUEST:
+        table = subject.table.select(subject.model.encoding.features)
+        as_json = orjson.dumps({"rows": list(zip(*table.to_pydict().values(), strict=True))})
+        for how, body in {"JSON": as_json, "CSV": as_csv(table)}.items():
+            interfaces |= subject.served(partial(_online, subject, include=[], body=body, accept="*/*"), how)
+        interfaces |= _inference(subject)
+    yield "project", interfaces
+    for name in INCLUDES:
+        if name != "target":
+            yield f"project with {name}", _projecting(subject, name)
 
 
 def _inference(subject: Subject) -> Interfaces:
@@ -170,34 +206,128 @@ def _inference(subject: Subject) -> Interfaces:
     return subject.served(in_binary, "/v2") | subject.served(in_json, "/v2 JSON")
 
 
-def reads(subject: Subject) -> Features:
+def clusterings(subject: Subject) -> Features:
+    model, k = subject.model, min(30, len(subject.table) // 30)
+
+    def chosen(**choice: Any) -> Interfaces:
+        library = partial(somfuse.cluster, model, subject.table, "suggested", **choice)
+        source = {} if "k" in choice else {"from": "suggested"}
+        body = {"method": "PUT", "json": choice | source}
+        return subject.asked(
+            "/clusterings/own", library, lambda map: map.cluster("own", *source.values(), **choice), **body
+        )
+
+    yield (
+        "clusters",
+        subject.asked("/clusterings/suggested", partial(somfuse.describe, model), lambda map: map.clustering()),
+    )
+    for method in CLUSTERERS:
+        yield f"a chosen k, by {method}", chosen(k=k, method=method)
+    yield "merge clusters", chosen(merge=[[0, 1]])
+    yield "split a cluster", chosen(split=0)
+    yield "name clusters", chosen(names={"0": "largest"})
+
+
+def reports(subject: Subject) -> Features:
+    model, table, asked = subject.model, subject.table, subject.asked
+    yield "units", asked("/units", partial(units.describe, model), lambda map: map.units())
+    for path in ("metrics", "features", "components", "anomalies"):
+        yield path, asked(f"/{path}")
+    yield "rows of a unit", asked(f"/units/{model.hits.argmax()}/rows")
+    yield "profile of units", asked("/profile", method="POST", json={"units": list(range(model.map.units // 2))})
+    for form in ("csv", "parquet"):
+        yield f"rows with results, {form}", asked(f"/rows?include=cluster,anomaly&format={form}")
+    library = partial(somfuse.summarise, model, table, "label")
+    yield "summary", asked("/summary?by=label", library, lambda map: map.summary(by="label"))
+    for stat in ("mean", "median"):
+        options = {"by": "label", "column": ["x0", "x1", "x2", "x3"], "stat": stat}
+        library, client = partial(somfuse.aggregate, model, table, **options), partial(Map.aggregate, **options)
+        yield f"aggregate, {stat}", asked("/aggregate", library, client, params=options)
+    yield "neighbours of 100 rows", _neighbours(subject)
+    yield "examples", _examples(subject)
+    by_command = ["train", subject.file, "-o", subject.folder / "trained.json", "--report", subject.folder / "a.html"]
+    yield "report", asked("/report", partial(somfuse.report, model, table), Map.report)
+    yield "train and report", {"command": partial(command, *by_command)}
+
+
+def _neighbours(subject: Subject) -> Interfaces:
+    rows = subject.table.slice(0, 100)
+    library, client = (
+        partial(somfuse.neighbours, subject.model, rows, subject.table),
+        partial(Map.neighbours, rows=rows),
+    )
+    return subject.asked("/neighbours", library, client, "POST", content=_as_arrow(rows))
+
+
+def _examples(subject: Subject, **options: str) -> Interfaces:
+    library, client = (
+        partial(somfuse.examples, subject.model, subject.table, **options),
+        partial(Map.examples, **options),
+    )
+    return subject.asked("/clusterings/suggested/examples", library, client, params=options)
+
+
+def exports(subject: Subject) -> Features:
     model = subject.model
-    yield "units", subject.fetched("/units", partial(units.describe, model))
-    yield "metrics", subject.served(lambda api: api.ok("GET", "/maps/timed/metrics"))
-    yield "rows of a unit", subject.served(lambda api: api.ok("GET", f"/maps/timed/units/{model.hits.argmax()}/rows"))
-    yield "clusters", subject.fetched("/clusterings/auto", partial(clusterings.describe, model, "auto"))
-    k = min(30, len(subject.table) // 30)
-    cut = subject.served(lambda api: api.ok("PUT", "/maps/timed/clusterings/cut", json={"k": k}))
-    yield "a chosen k", {"library": partial(clusterings.choose, model, clusterings.Choice(k=k))} | cut
-    yield "roles", subject.served(lambda api: api.ok("GET", f"/datasets/{subject.ids[api]}/roles"))
-    yield "summary", subject.fetched("/summary?by=label", partial(summarise, model, [subject.table], "label"))
-    yield "export json", subject.fetched("/export?format=json", partial(somfuse.to_json, model))
-    if subject.is_numeric:
-        yield "export onnx", subject.fetched("/export?format=onnx", partial(to_onnx, model))
-        unscaled = {"preprocess": {"scale": "none"}, "ensemble": {"size": 1}}  # all that a codebook can hold
-        for api in subject.apis.values():
-            subject.job(api, "train", name="unscaled", **unscaled)
-        codebook = partial(to_cod, somfuse.fit(subject.table, somfuse.Spec(**unscaled)))
-        yield "export cod", subject.fetched("/export?format=cod", codebook, "unscaled")
-        yield "import cod", _importing(subject, codebook())
+    yield "export json", subject.asked("/export?format=json", partial(somfuse.to_json, model), Map.export)
     yield "import json", _importing(subject, subject.map_file.read_bytes())
-    for kind in (kind for kind in get_args(plots.Kind) if kind != "target"):
-        for form in get_args(plots.Format):
+    yield "export onnx", subject.asked("/export?format=onnx", partial(to_onnx, model))
+    if subject.is_numeric:  # and unscaled: all that a codebook can hold
+        unscaled = subject.variant("unscaled", subject.table, preprocess={"scale": "none"}, ensemble={"size": 1})
+        yield "export cod", unscaled.asked("/export?format=cod", partial(to_cod, unscaled.model))
+        yield "import cod", _importing(subject, to_cod(unscaled.model))
 
-            def picture(kind: Any = kind, form: Any = form) -> bytes:
-                return plots.render(plots.draw(model, kind), form)
 
-            yield f"plot {kind}.{form}", subject.fetched(f"/plots/{kind}.{form}", picture)
+def _plot(subject: Subject, kind: Any, form: Any = "png") -> Interfaces:
+    table = subject.table if kind in ("rows", "net", "members", "trajectory") else None
+    return subject.asked(
+        f"/plots/{kind}.{form}", lambda: plots.render(plots.draw(subject.model, kind, table=table), form)
+    )
+
+
+def pictures(subject: Subject) -> Features:
+    for kind in get_args(plots.Kind):
+        for form in get_args(plots.Format) if kind not in ("target", "trajectory") else ():
+            yield f"plot {kind}.{form}", _plot(subject, kind, form)
+
+
+def targets(subject: Subject) -> Features:
+    subject = subject.variant("targeted", subject.table.drop_columns("label"), columns={"target": "x1"})
+    yield "train with a target", _training_every_way(subject)
+    yield "project with target", _projecting(subject, "target")
+    yield "plot target.png", _plot(subject, "target")
+
+
+def series(subject: Subject) -> Features:
+    """Three machines that report in turn, averaged over five rows."""
+    steps = np.arange(len(subject.table))
+    table = subject.table.append_column("machine", pa.array(steps % 3))
+    table = table.append_column("time", pa.array(np.datetime64("2024-01-01", "s") + 60 * steps))
+    subject = subject.variant("series", table, columns={"time": "time", "series": "machine"}, preprocess={"window": 5})
+    yield "train on series", _training_every_way(subject)
+    yield "project series with anomaly", _projecting(subject, "anomaly")
+    yield "timeline", subject.asked("/timeline", client=Map.timeline)
+    options = {"by": "time", "every": "1w", "column": "x1"}
+    library, client = partial(somfuse.aggregate, subject.model, table, **options), partial(Map.aggregate, **options)
+    yield "aggregate by week", subject.asked("/aggregate", library, client, params=options)
+    yield "plot trajectory.png", _plot(subject, "trajectory")
+
+
+def texts(subject: Subject) -> Features:
+    """Twelve words and a vector of 128 numbers for each row, whatever the subject's width."""
+    rows, rng = len(subject.table), np.random.default_rng(7)
+    words = pa.array([f"word{number}" for number in range(20_000)]).take(rng.zipf(1.2, 12 * rows) % 20_000)
+    text = pa.compute.binary_join(pa.ListArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * 12, words), " ")
+    table = pa.table({"text": text, "vector": pa.FixedSizeListArray.from_arrays(clusters(rows, 128).ravel(), 128)})
+    subject = subject.variant("texts", table, preprocess={"distance": "cosine"})
+    yield (
+        "read vectors",
+        {"library": partial(our_read, subject.file)} | subject.served(partial(upload, path=subject.file)),
+    )
+    yield "train on vectors", _training_every_way(subject)
+    yield "project vectors with cluster", _projecting(subject, "cluster")
+    yield "neighbours of 100 vectors", _neighbours(subject)
+    yield "examples with words", _examples(subject, text="text")
 
 
 def _importing(subject: Subject, file: bytes) -> Interfaces:
@@ -220,7 +350,10 @@ def among_many_maps(subject: Subject, api: Api) -> Interfaces:
     }
 
 
-GROUPS = {group.__name__: group for group in (files, training, methods, projection, reads)}
+GROUPS = {
+    group.__name__: group
+    for group in (files, training, methods, projection, clusterings, reports, exports, pictures, targets, series, texts)
+}
 
 
 def of(subject: Subject, groups: list[str]) -> Features:
