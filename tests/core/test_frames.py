@@ -73,3 +73,5 @@ def test_periods_and_uuids_in_a_frame_can_group_rows():
     found = somfuse.aggregate(model, frame, by=["month", "key"]).to_pandas().groupby(["month", "key"])["rows"].sum()
     assert found.to_dict() == {(month.start_time, str(key)): 15 for month in months for key in keys}
     assert "Outcomes" in somfuse.report(model, frame)
+    table = pa.Table.from_pandas(frame)
+    assert somfuse.fit(table[:40], SPEC).encoding.values(table)["key"].tolist() == list(map(str, keys))

@@ -110,9 +110,21 @@ def as_floats(column: pa.Array | pa.ChunkedArray) -> Floats:
     return column.to_numpy(zero_copy_only=False).astype(float, copy=False)
 
 
+def unwrap(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without the types for which Arrow lacks most functions: extensions, and the string views of Polars."""
+    kind = cells.type
+    if isinstance(kind, pa.UuidType):
+        return pa.chunked_array([[value and str(value) for value in cells.to_pylist()]], pa.large_string())
+    if isinstance(kind, pa.BaseExtensionType):
+        return unwrap(cells.cast(kind.storage_type))
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        return cells.cast(pa.dictionary(pa.int32(), pa.large_string()))
+    return cells.cast(pa.large_string()) if pa.types.is_string_view(kind) else cells
+
+
 def factorise(column: pa.Array | pa.ChunkedArray) -> tuple[list[Any], Ints]:
     """The distinct values, with None last, and each row's place among them. Some may be in no row."""
-    coded = column.dictionary_encode()
+    coded = unwrap(column).dictionary_encode()
     coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
     values = [*coded.dictionary.to_pylist(), None]
     return values, coded.indices.cast(pa.int64()).fill_null(len(values) - 1).to_numpy()

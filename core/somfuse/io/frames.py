@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from somfuse._util.limits import MIN_VECTOR
-from somfuse._util.parsing import as_matrix, is_vector
+from somfuse._util.parsing import as_matrix, is_vector, unwrap
 from somfuse.errors import InputError
 from somfuse.io import hints
 from somfuse.io.reading import declared
@@ -29,7 +29,7 @@ def to_arrow(frame: Frame) -> pa.Table:
     except (pa.ArrowException, ValueError) as error:
         raise InputError(f"Each column must hold values of one type. {': '.join(reversed(error.args))}") from None
     for at, cells in enumerate(table.columns):
-        if (plain := declared.unwrap(cells)) is not cells:
+        if (plain := unwrap(cells)) is not cells:
             table = table.set_column(at, table.field(at).name, plain)
     return table
 

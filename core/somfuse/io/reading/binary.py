@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from somfuse._util.parsing import unwrap
 from somfuse.errors import InputError
 from somfuse.io import hints
-from somfuse.io.reading.declared import unwrap
 from somfuse.io.reading.source import Source, piece_bytes, start_of
 
 NPY, ARROW_FILE, ARROW_STREAM = b"\x93NUMPY", b"ARROW1\0\0", b"\xff\xff\xff\xff"

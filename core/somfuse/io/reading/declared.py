@@ -19,18 +19,6 @@ STORED_TIMES = {pa.date32().id: pa.date32(), pa.date64().id: pa.date32()}
 STORED_TIMES |= {pa.time32("s").id: pa.time64("us"), pa.time64("us").id: pa.time64("us")}
 
 
-def unwrap(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without the types for which Arrow lacks most functions: extensions, and the string views of Polars."""
-    kind = cells.type
-    if isinstance(kind, pa.UuidType):
-        return pa.chunked_array([[value and str(value) for value in cells.to_pylist()]], pa.large_string())
-    if isinstance(kind, pa.BaseExtensionType):
-        return unwrap(cells.cast(kind.storage_type))
-    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
-        return cells.cast(pa.dictionary(pa.int32(), pa.large_string()))
-    return cells.cast(pa.large_string()) if pa.types.is_string_view(kind) else cells
-
-
 def decide(source: Source, column: Column) -> dict[str, Convert]:
     """The columns that it becomes: itself, none, or one for each place in short lists."""
     name, kind, missing = column.name, column.field.type, source.overrides.missing
