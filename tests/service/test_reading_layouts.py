@@ -48,6 +48,7 @@ LAYOUTS = {
         f"| name | size | n |\n|:--|--:|---|\n| {BODY.replace(',', ' | ').replace(chr(10), ' |' + chr(10) + '| ')}",
         "row 2",
     ),
+    "a Markdown fence": (f"```csv\n{CLEAN}```\n", "'```csv'"),
     "psql": (f" name | size | n\n------+------+---\n{BODY.replace(',', ' | ')}(4 rows)\n\n", "'(4 rows)'"),
     "MySQL": (
         "+--+--+--+\n".join(
@@ -147,6 +148,7 @@ def test_the_header_and_the_first_row(content, names, first):
         ("", ["empty"]),
         (" \n\n", ["empty"]),
         ("a,b\n", ["no rows", "header=0"]),
+        ("Sample Number,Delta 15 N,Delta 13 C\n", ["no rows"]),
         ("a,b\n1,2\n3\n4,5", ["Row 3", "1 cell", "'b'"]),
         ("a,b\n1,2\n4,5\n3", ["Row 4", "'b'"]),
         ("a,b\n1,2\nsome words\n4,5\n6,7", ["Row 3", "'some words'"]),

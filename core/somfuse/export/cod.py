@@ -29,24 +29,19 @@ _NAMES = "#n "
 def to_cod(model: Model) -> bytes:
     """Only for a map on which the unit nearest to a row, in the table's own units, is its BMU."""
     lattice, encoding = model.map.topology, model.encoding
-    if not isinstance(lattice, Lattice):
-        raise InputError("A .cod file holds only a lattice, but this map is a graph. Export it as json or onnx.")
-    if lattice.wrap:
-        raise InputError("A .cod file holds only a flat lattice, but this one is wrapped. Export it as json or onnx.")
-    if encoding.normalised:
-        raise InputError("A .cod file holds only maps of Euclidean distance. Export this one as json or onnx.")
-    if model.map.winner != "distance":
-        raise InputError("In a .cod file the nearest unit wins, but here the most active. Export it as json or onnx.")
     numbers = [column for column in encoding.scalars if isinstance(column, Number)]
-    if len(numbers) < len(encoding.scalars):
-        names = format_list([column.name for column in encoding.columns if column.kind == "category"])
-        raise InputError(
-            f"A .cod file holds only numbers, but this map has categories: {names}. Export it as json or onnx."
-        )
+    if not isinstance(lattice, Lattice):
+        raise _refusal("holds only a lattice, but this map is a graph")
+    if lattice.wrap:
+        raise _refusal("holds only a flat lattice, but this one is wrapped")
+    if encoding.normalised:
+        raise _refusal("holds only maps of Euclidean distance")
+    if model.map.winner != "distance":
+        raise _refusal("lets the nearest unit win, but here the most active does")
+    if categories := [column.name for column in encoding.columns if column.kind == "category"]:
+        raise _refusal(f"holds only numbers, but this map has categories: {format_list(categories)}")
     if boxes := [number.name for number in numbers if number.is_tick_box]:
-        raise InputError(
-            f"A .cod file cannot say that a blank in {format_list(boxes)} is 0. Export it as json or onnx."
-        )
+        raise _refusal(f"cannot say that a blank in {format_list(boxes)} is 0")
     if len({number.gain for number in numbers}) > 1 or any(number.transform for number in numbers):
         raise InputError(
             "A .cod file cannot hold this map's scaling, weights or transforms, so its rows would land on other units. "
@@ -90,6 +85,10 @@ def from_cod(data: bytes) -> Model:
 
 def _one_word(value: object) -> str:
     return "_".join(str(value).split()) or "_"
+
+
+def _refusal(reason: str) -> InputError:
+    return InputError(f"A .cod file {reason}. Export it as json or onnx.")
 
 
 def _damage_error(fault: str) -> InputError:

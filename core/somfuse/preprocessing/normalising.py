@@ -13,13 +13,14 @@ def normalise(block: Floats, distance: Distance | None) -> tuple[Floats, Floats]
     zeros has no direction, and stays at the origin.
     """
     present = np.isfinite(block)
-    counts = np.maximum(np.count_nonzero(present, axis=0), 1)
-    peaks = np.abs(block).max(0, where=present, initial=1e-300)  # in these units, no square overflows or vanishes
-    block /= peaks
+    is_whole = bool(present.all())
+    counts = len(block) if is_whole else np.maximum(np.count_nonzero(present, axis=0), 1)
+    known = block if is_whole else np.where(present, block, 0)
+    peaks = np.maximum(known.max(0), -known.min(0)).clip(1e-300)  # in these units, no square overflows or vanishes
+    known /= peaks
     offsets = np.zeros(len(peaks))
     if distance == "correlation":
-        block -= (offsets := block.sum(0, where=present) / counts)
-    known = block if present.all() else np.where(present, block, 0)
+        np.subtract(known, offsets := known.sum(0) / counts, out=known, where=is_whole or present)
     lengths = np.sqrt(np.einsum("ij,ij->j", known, known) * len(block) / counts)
-    block /= np.where(lengths > 0, lengths, 1)
+    np.multiply(known, 1 / np.where(lengths > 0, lengths, 1), out=block, where=is_whole or present)
     return offsets * peaks, lengths * peaks

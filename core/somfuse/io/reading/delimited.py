@@ -74,7 +74,7 @@ def _find_delimiter(lines: Sequence[str]) -> str:
     # Prose and timestamps split at spaces too, so spaces must do better than every other mark.
     evenness, numbers = spaces = fits.pop(" ", (0, 0))
     is_best = all(evenness >= rival[0] and numbers > rival[1] for rival in [(0.5, 0.0), *fits.values()])
-    if is_best and not TIMESTAMP.fullmatch(lines[-1].strip()):
+    if is_best and (lines[1:] or not fits) and not TIMESTAMP.fullmatch(lines[-1].strip()):
         fits[" "] = spaces
     best = max(fits, key=lambda mark: sum(fits[mark]), default="")
     # One column is left whole by a mark that it lacks.

@@ -20,7 +20,7 @@ Row = Sequence[str]
 VALUE = re.compile(r"[-+−(.,$€£¥₹ ]*\d[-+\d.,:/'’()%$€£¥₹\seETZ]*([AP]M)?|true|false|TRUE|FALSE|True|False")
 COMMENT = re.compile(r"[#%]\s")
 UNIT = re.compile(r"[-=:$€£¥₹%]*|\(.*\)|\[.*\]")
-RULER = re.compile(r"(?=.*[-=_]{2})[-=_+|:\s]+")
+RULER = re.compile(r"(?=.*[-=_`]{2})[-=_`+|:\s]+")
 SAMPLED_COLUMNS = 200
 
 
