@@ -1,4 +1,4 @@
-"""Run by `somfuse_service.migrating`, inside the transaction that it opened."""
+"""Run by `somfuse_service.db.migrations`, inside the transaction that it opened."""
 
 from alembic import context
 

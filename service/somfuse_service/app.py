@@ -22,8 +22,8 @@ from somfuse_service.db.engine import Database
 from somfuse_service.db.migrations import migrate
 from somfuse_service.errors import StartupError
 from somfuse_service.http import access, examples, health, metrics, problems, routing
-from somfuse_service.inference import neighbours, v2
 from somfuse_service.inference import routes as projection_routes
+from somfuse_service.inference import v2
 from somfuse_service.inference.offloading import Offloader
 from somfuse_service.jobs import routes as job_routes
 from somfuse_service.jobs.kinds import Kind, Sweep
@@ -46,7 +46,7 @@ API_ROUTERS: list[APIRouter] = [
     map_routes.router,
     clustering_routes.router,
     report_routes.router,
-    neighbours.router,
+    projection_routes.router,
     exploring.router,
     transfer.router,
     study_routes.router,
@@ -54,7 +54,7 @@ API_ROUTERS: list[APIRouter] = [
     web.api_router,
 ]
 ROOT_ROUTERS: list[APIRouter] = [health.router, metrics.router, v2.router, web.router]
-PLAIN_ROUTERS: list[APIRouter] = [v2.infer_router, projection_routes.router]
+PLAIN_ROUTERS: list[APIRouter] = [v2.infer_router, projection_routes.plain_router]
 KINDS: list[Kind] = [training.KIND, bulk.KIND, study_job.KIND]
 SWEEPS: list[Sweep] = [datasets.sweep]
 

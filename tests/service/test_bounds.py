@@ -12,8 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from somfuse_service.datasets import chunks
 from somfuse_service.http import connections, limits, parsing
 from somfuse_service.jobs.service import Jobs
+from somfuse_service.maps import exploring
 from tests.service.harness import eventually
 from tests.service.mapping import codebook, people, project, train, unique, upload
 from tests.service.toy import Toy
@@ -106,6 +108,38 @@ def test_unread_downloads_hold_only_so_much_and_only_so_long(api_with, monkeypat
         assert "memory" in api.refused(429, "POST", f"/maps/{line}/project", json={"rows": [[1.5]] * 50_000})
         assert project(api, line, [[9]])["unit"] == [1]
         eventually(lambda: api.get(path).is_success)
+
+
+def test_a_long_timeline_counts_towards_the_memory_of_requests(api, api_with, monkeypatch):
+    monkeypatch.setattr(limits, "WAIT_SECONDS", 0)
+    exported = api.get(f"/maps/{train(api, upload(api, people()))}/export").content
+    with api_with(request_memory_bytes=limits.STREAM_BYTES + MB) as api:
+        path = f"/maps/{api.ok('POST', '/maps/import', content=exported)['id']}/timeline"
+        short, long = ({"dataset_id": upload(api, people(rows))} for rows in (100, 20_000))
+        download = f"/datasets/{upload(api, pa.table({'a': np.random.default_rng(0).random(1_000_000)}))}/rows"
+        with connect(api, head(f"GET /api/v1{download}?format=csv")) as unread:
+            assert unread.recv(12).endswith(b"200")
+            assert "memory" in api.refused(429, "GET", path, params=long)
+            assert sum(api.ok("GET", path, params=short)["steps"]["rows"]) == 100
+        eventually(lambda: api.get(path, params=long).is_success)
+
+
+def test_anomalies_are_counted_a_chunk_at_a_time(api, monkeypatch):
+    ref, table = train(api, upload(api, people())), people(1000)
+    shifted = table.set_column(table.column_names.index("a"), "a", [np.asarray(table["a"]) + 100])
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1)
+    asked = {"dataset_id": upload(api, pa.concat_tables([shifted] * 40)), "limit": 3}
+    held, project = [], exploring._project
+
+    def watched(*arguments):
+        for each in project(*arguments):
+            held.append(pa.total_allocated_bytes())
+            yield each
+
+    monkeypatch.setattr(exploring, "_project", watched)
+    found = api.ok("GET", f"/maps/{ref}/anomalies", params=asked)
+    assert (sum(found["by_unit"]), np.diff(found["row_numbers"]).tolist()) == (40_000, [1000, 1000])
+    assert held[-1] - held[0] < 40_000 * 8  # less than one number for each anomaly
 
 
 @pytest.mark.parametrize(

@@ -123,9 +123,9 @@ def test_pages_and_downloads_run_across_chunks(api, database, small_chunks):
     assert "'m'" in api.refused(422, "GET", f"/datasets/{dataset['id']}/rows?column=m")
     assert pq.read_table(io.BytesIO(download(api, dataset, format="parquet").content)).to_pydict() == rows
     assert download(api, upload(api, download(api, dataset, format="csv").content)).json()["columns"] == rows
-    loaded = repository.load(database, dataset["id"], ["n.kind", "n"])
-    with database.reading() as session:
-        assert loaded.select([1, 0]).schema == repository.schema(session, dataset["id"])
+    table = repository.StoredTable(database, dataset["id"])
+    assert next(table.chunks(["n.kind", "n"])).select([1, 0]).schema == table.schema
+    loaded = table.load()
     assert {tuple(chunk.dictionary.to_pylist()) for chunk in loaded["n.kind"].chunks} == {("k0", "k1", "k2")}
 
 
@@ -163,12 +163,12 @@ def test_a_dataset_is_unseen_until_the_transaction_that_publishes_it(api, databa
         raise ZeroDivisionError
     repository.sweep(database)
     with pytest.raises(NotFound):
-        repository.load(database, pending.id)
+        repository.StoredTable(database, pending.id)
     assert pending.id not in [item["id"] for item in api.ok("GET", "/datasets")["items"]]
     with database.writing() as session:
         dataset = pending.publish(session, "late")
-    assert (dataset.rows, dataset.columns[0].missing) == (102, 1)
-    assert repository.load(database, pending.id)["x"].to_pylist() == [*range(100), None, 1]
+    assert (dataset.rows, dataset.columns[0]["missing"]) == (102, 1)
+    assert repository.StoredTable(database, pending.id).load()["x"].to_pylist() == [*range(100), None, 1]
 
 
 def test_a_failed_write_leaves_nothing(database, monkeypatch):
@@ -206,7 +206,7 @@ def test_a_download_that_is_left_stops_reading(api, monkeypatch, form):
             closed.append(True)
 
     path = f"/datasets/{upload(api)['id']}/rows?format={form}"
-    monkeypatch.setattr(repository, "iterate", endless)
+    monkeypatch.setattr(repository.StoredTable, "chunks", endless)
     gc.disable()
     try:
         with api.stream("GET", path) as response:

@@ -11,7 +11,7 @@ from generated import Client
 from generated.api.datasets import upload_dataset_api_v1_datasets_post as upload
 from generated.api.jobs import submit_job_api_v1_jobs_post as submit
 from generated.api.maps import project_api_v1_maps_ref_project_post as project
-from generated.models import Ensemble, ProjectApiV1MapsRefProjectPostJsonRowsToProject as Rows, TrainRequest
+from generated.models import Ensemble, RowsToProject as Rows, TrainRequest
 from generated.types import File
 
 client = Client(sys.argv[1], raise_on_unexpected_status=True, timeout=120, httpx_args={"trust_env": False})

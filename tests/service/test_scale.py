@@ -10,6 +10,7 @@ from sqlalchemy import select
 from somfuse_service.datasets import chunks
 from somfuse_service.jobs.models import Job
 from somfuse_service.maps import bulk
+from tests.service import toy
 from tests.service.mapping import INCLUDES, download, people, train, upload
 
 RNG = np.random.default_rng(0)
@@ -50,16 +51,15 @@ def test_a_jobs_memory_is_within_twice_or_half_its_estimate(api_with, deployment
     assert estimate / 2 < used < estimate * 2
 
 
-def test_a_bulk_projection_in_parts_gives_what_one_pass_gives(api, monkeypatch):
+def test_a_bulk_projection_that_two_workers_share_gives_what_one_pass_gives(api_with, deployment, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 1)
-    dataset, spans = upload(api, people(3000)), []
-    job = {"kind": "project", "map": train(api, dataset), "dataset_id": dataset, "include": list(INCLUDES)}
-    whole = api.run(**job, keep=["shop", "label"])
-
-    part = bulk.Projecting.part
-    monkeypatch.setattr(bulk.Projecting, "part", lambda *given: spans.append(given[1]) or part(*given))
-    monkeypatch.setattr(bulk, "_seconds_per_row", lambda *_: 4 / 700)
-    divided = api.run(**job, keep=["shop", "label"])
-    assert sorted(spans) == [0, 1, 2, 3, 4] and divided["notes"] == whole["notes"]
-    first, second = (download(api, made["dataset_id"]) for made in (whole, divided))
+    monkeypatch.setattr(bulk, "_seconds_per_row", toy.pace_projection)
+    with api_with() as api:
+        workers, dataset = [deployment.start("worker", threads=1) for _ in range(2)], upload(api, people(2800))
+        job = {"kind": "project", "map": train(api, dataset), "dataset_id": dataset, "include": list(INCLUDES)}
+        whole, divided = (api.run(**job, keep=["shop", "label"], name=name) for name in ("whole", "spread"))
+        first, second = (download(api, made["dataset_id"]) for made in (whole, divided))
+    spans = toy.processes_at(deployment.folder, "span")
+    assert (len(spans), set(spans)) == (6, {worker.pid for worker in workers})
+    assert divided["notes"] == whole["notes"]
     assert first.schema == second.schema and first.to_pydict() == second.to_pydict()

@@ -20,6 +20,7 @@ from somfuse_service import app, cli
 from somfuse_service.datasets.writing import Pending
 from somfuse_service.db.engine import lock
 from somfuse_service.jobs.kinds import Accepted, Kind
+from somfuse_service.maps import bulk
 
 
 class ToyRequest(Options):
@@ -101,10 +102,24 @@ def publish_or_die(pending, session, name, notes=(), publish=Pending.publish):
     return publish(pending, session, name, notes)
 
 
+def pace_projection(model, request, estimate=bulk._seconds_per_row):
+    """A projection named `spread` has parts of 500 rows."""
+    return bulk._PART_SECONDS / 500 if request.name == "spread" else estimate(model, request)
+
+
+def part_once_two_have_begun(projecting, index, progress, part=bulk.Projecting.part):
+    ToyWork(ToyRequest(kind="toy", folder=".")).step("span")
+    while len(set(processes_at(".", "span"))) < 2:
+        progress(0)
+        time.sleep(0.01)
+    return part(projecting, index, progress)
+
+
 def run_command(arguments, environment, folder):
     os.chdir(folder)
     os.environ.update(environment)
     Pending.publish = publish_or_die
+    bulk._seconds_per_row, bulk.Projecting.part = pace_projection, part_once_two_have_begun
     with Path("somfuse.log").open("a") as log, installed(), patch.object(sys, "argv", ["somfuse", *arguments]):
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)

@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any
 
+import pyarrow as pa
 from sqlalchemy import JSON, BigInteger, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from somfuse_service.datasets.idempotency import Keyed
 from somfuse_service.db.engine import Base
+from somfuse_service.http.idempotency import Keyed
 
 
 class DatasetRow(Keyed, Base):
@@ -21,6 +22,15 @@ class DatasetRow(Keyed, Base):
     columns: Mapped[list[dict[str, Any]]] = mapped_column(JSON, default=list)
     notes: Mapped[list[str]] = mapped_column(JSON, default=list)
     arrow_schema: Mapped[bytes] = mapped_column(default=b"", deferred=True)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.ipc.read_schema(pa.py_buffer(self.arrow_schema))
+
+    @property
+    def empty(self) -> set[str]:
+        """The columns of nothing but missing values."""
+        return {column["name"] for column in self.columns if column["missing"] == self.rows}
 
 
 class ChunkRow(Base):

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Annotated, Literal
 
-import orjson
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
@@ -15,18 +14,20 @@ from starlette.requests import ClientDisconnect
 from somfuse._util.limits import MAX_FILES
 from somfuse._util.messages import format_list
 from somfuse.errors import InputError
-from somfuse.io.reading import Overrides, stacking
+from somfuse.io.reading import Overrides, Reading, stacking
 from somfuse.preprocessing.options import Columns
 from somfuse.schema import roles
-from somfuse_service.datasets import downloads, idempotency, repository, uploads, writing
+from somfuse_service.datasets import downloads, repository, uploads, writing
 from somfuse_service.datasets.downloads import FILE, Download
 from somfuse_service.datasets.models import DatasetRow
 from somfuse_service.datasets.receiving import received, watch_client
+from somfuse_service.datasets.repository import StoredTable
 from somfuse_service.datasets.schemas import Concat, Dataset, Roles, Rows
 from somfuse_service.errors import NotFound
-from somfuse_service.http import access
+from somfuse_service.http import access, idempotency
 from somfuse_service.http.dependencies import AppDatabase, AppSettings
 from somfuse_service.http.paging import Page, Paging
+from somfuse_service.http.responses import json_response
 
 READERS_AT_ONCE = 4
 READERS = ThreadPoolExecutor(READERS_AT_ONCE, "upload")
@@ -53,7 +54,7 @@ class UploadQuery(Overrides):
 router = APIRouter(prefix="/datasets", tags=["Datasets"])
 
 
-@router.post("", status_code=201, openapi_extra={"requestBody": BODY})
+@router.post("", status_code=201, response_model=Dataset, openapi_extra={"requestBody": BODY})
 @access.upload
 async def upload_dataset(
     request: Request,
@@ -62,7 +63,7 @@ async def upload_dataset(
     database: AppDatabase,
     settings: AppSettings,
     idempotency_key: idempotency.Key = None,
-) -> Dataset:
+) -> DatasetRow:
     """Store a table: CSV or other delimited text, xlsx, xls, ods, Parquet, Arrow, JSON, JSON Lines, `.npy`, FCS, ARFF
     or SOM_PAK, gzipped or not. Several files, or a zip of them, are stacked. The format and layout are recognised
     from the bytes; a refusal names the override to set."""
@@ -70,21 +71,20 @@ async def upload_dataset(
     # Together, the readers may take as much memory as the jobs.
     limits = {"most_memory": settings.job_memory_bytes // READERS_AT_ONCE}
 
-    def store(files: uploads.Files, is_wanted: Callable[[], bool]) -> Dataset:
+    def store(files: uploads.Files, is_wanted: Callable[[], bool]) -> DatasetRow:
         if not is_wanted():
             raise ClientDisconnect
         attempt, notes = idempotency.Attempt.of(idempotency_key, query, files), list[str]()
         with database.reading() as session:
             if earlier := attempt.find_earlier(session, DatasetRow):
-                return Dataset.model_validate(earlier)
+                return earlier
         tables = uploads.read_upload(files, overrides, settings.max_upload_bytes, notes, is_wanted=is_wanted, **limits)
         with closing(tables):
             pending = writing.write(database, tables)
         with database.writing() as session:
             if earlier := attempt.find_earlier(session, DatasetRow):  # it overtook this one, which is swept away
-                return Dataset.model_validate(earlier)
-            dataset = pending.publish(session, query.name or files[0][0], notes)
-            attempt.mark(session.get_one(DatasetRow, dataset.id))
+                return earlier
+            attempt.mark(dataset := pending.publish(session, query.name or files[0][0], notes))
         return dataset
 
     async with received(request, MAX_FILES) as files, watch_client(request) as is_wanted:
@@ -93,19 +93,18 @@ async def upload_dataset(
     return dataset
 
 
-@router.post("/concat", status_code=201)
+@router.post("/concat", status_code=201, response_model=Dataset)
 @access.admin
-def concat_datasets(body: Concat, request: Request, response: Response, database: AppDatabase) -> Dataset:
+def concat_datasets(body: Concat, request: Request, response: Response, database: AppDatabase) -> DatasetRow:
     """A new dataset of the parts' rows, stacked by column name. The parts may be deleted afterwards."""
-    try:
-        parts = [
-            stacking.Part(
-                get_dataset(part.dataset_id, database).name, repository.reading(database, part.dataset_id), part.values
-            )
-            for part in body.parts
-        ]
-    except NotFound as error:  # named in the body, not in the address
-        raise InputError(error.detail) from None
+    parts = []
+    for part in body.parts:
+        try:
+            table = StoredTable(database, part.dataset_id)
+        except NotFound as error:  # named in the body, not in the address
+            raise InputError(error.detail) from None
+        reading = Reading(table.schema, table.rows, table.dataset.notes, table.dataset.empty, table.chunks)
+        parts.append(stacking.Part(table.dataset.name, reading, part.values))
     reading = stacking.stack(parts, "dataset")
     pending = writing.write(database, reading.tables())
     with database.writing() as session:
@@ -114,16 +113,15 @@ def concat_datasets(body: Concat, request: Request, response: Response, database
     return dataset
 
 
-@router.get("")
+@router.get("", response_model=Page[Dataset])
 @access.read
-def list_datasets(window: Paging, database: AppDatabase) -> Page[Dataset]:
-    with database.reading() as session:
-        return repository.page(session, window)
+def list_datasets(window: Paging) -> object:
+    return window.of(DatasetRow, visible=True)
 
 
-@router.get("/{dataset_id}")
+@router.get("/{dataset_id}", response_model=Dataset)
 @access.read
-def get_dataset(dataset_id: str, database: AppDatabase) -> Dataset:
+def get_dataset(dataset_id: str, database: AppDatabase) -> DatasetRow:
     with database.reading() as session:
         return repository.get(session, dataset_id)
 
@@ -139,18 +137,15 @@ def delete_dataset(dataset_id: str, database: AppDatabase) -> None:
 @access.read
 def get_roles(dataset_id: str, database: AppDatabase) -> Roles:
     """The role that each column gets in a map whose spec names none."""
-    dataset, table = get_dataset(dataset_id, database), repository.load(database, dataset_id, stop=roles.JUDGED_ROWS)
-    if any(table[column.name].null_count == len(table) and column.missing < dataset.rows for column in dataset.columns):
-        table = repository.load(database, dataset_id)
+    stored = StoredTable(database, dataset_id)
+    table = stored.load(roles.JUDGED_ROWS)
+    if {name for name in table.column_names if table[name].null_count == len(table)} - stored.dataset.empty:
+        table = stored.load()
     columns, notes = roles.assign(table, Columns())
     return Roles(columns=columns, notes=list(notes))
 
 
-@router.get(
-    "/{dataset_id}/rows",
-    response_model=Rows,
-    responses={200: {"content": downloads.CONTENT}},
-)
+@router.get("/{dataset_id}/rows", response_model=Rows, responses={200: {"content": downloads.CONTENT}})
 @access.read
 def get_rows(
     request: Request,
@@ -163,8 +158,8 @@ def get_rows(
     row: Annotated[list[int] | None, Query(description="A row to give, from 0, in place of a page. Repeatable")] = None,
 ) -> Response:
     """JSON is a page. CSV and Parquet stream the whole table."""
-    dataset = get_dataset(dataset_id, database)
-    known = dict.fromkeys(each.name for each in dataset.columns)
+    stored = StoredTable(database, dataset_id)
+    dataset, known = stored.dataset, dict(zip(stored.schema.names, stored.schema.types, strict=True))
     if unknown := [name for name in column or [] if name not in known]:
         raise InputError(f"column: the dataset has no {format_list(unknown)}. It has {format_list(known, 30)}.")
     names = list(dict.fromkeys(column)) if column else None
@@ -175,14 +170,10 @@ def get_rows(
     if format != "json":
         if paging := sorted({"offset", "limit", "row"} & request.query_params.keys()):
             raise InputError(f"{paging[0]}: only JSON comes in pages, and {format} is the whole table. Leave it out.")
-        return Download(repository.iterate(database, dataset_id, names), dataset.name.removesuffix(".csv"), format)
-    schema = repository.reading(database, dataset_id).schema
-    width = sum(getattr(schema.field(name).type, "list_size", 1) for name in names or known)
+        return Download(stored.chunks(names), dataset.name.removesuffix(".csv"), format)
+    width = sum(getattr(known[name], "list_size", 1) for name in names or known)
     if (len(row) if row else min(limit, dataset.rows - offset)) * width > MAX_PAGE_CELLS:
         raise InputError(f"limit: a page holds at most {MAX_PAGE_CELLS:,} cells. Ask for fewer rows, or for Parquet.")
-    if row:
-        tables = [repository.take(database, dataset_id, row, names)]
-    else:
-        tables = list(repository.iterate(database, dataset_id, names, offset, offset + limit))
+    tables = [stored.take(row, names)] if row else list(stored.chunks(names, offset, offset + limit))
     columns = downloads.as_columns(pa.concat_tables(tables)) if tables else {name: [] for name in names or known}
-    return Response(orjson.dumps({"columns": columns, "rows": dataset.rows}), media_type="application/json")
+    return json_response({"columns": columns, "rows": dataset.rows})

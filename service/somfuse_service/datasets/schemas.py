@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from somfuse._util.limits import MAX_FILES
 from somfuse._util.options import Options
@@ -20,8 +20,6 @@ class Column(BaseModel):
 
 
 class Dataset(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
     id: str
     name: str
     created_at: datetime = Field(validation_alias=AliasChoices("created_at", "written_at"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,6 @@ from somfuse._util.parsing import column_type
 from somfuse.errors import InputError
 from somfuse_service.datasets import chunks, repository
 from somfuse_service.datasets.models import ChunkRow, DatasetRow
-from somfuse_service.datasets.schemas import Column, Dataset
 from somfuse_service.db.engine import Database, new_id, now
 from somfuse_service.errors import Conflict
 
@@ -23,15 +23,14 @@ class Pending:
 
     id: str
     rows: int
-    columns: list[Column]
+    columns: list[dict[str, Any]]
     schema: pa.Schema
 
-    def publish(self, session: Session, name: str | None, notes: Sequence[str] = ()) -> Dataset:
+    def publish(self, session: Session, name: str | None, notes: Sequence[str] = ()) -> DatasetRow:
         dataset = _claim(session, self.id, self.rows)
         dataset.name, dataset.notes, dataset.visible = name or self.id, list(notes), True
-        dataset.columns = [column.model_dump() for column in self.columns]
-        dataset.arrow_schema = self.schema.serialize().to_pybytes()
-        return Dataset.model_validate(dataset)
+        dataset.columns, dataset.arrow_schema = self.columns, self.schema.serialize().to_pybytes()
+        return dataset
 
 
 def write(database: Database, tables: Iterable[pa.Table]) -> Pending:
@@ -57,7 +56,7 @@ def write(database: Database, tables: Iterable[pa.Table]) -> Pending:
     if not rows:
         raise InputError("The table has no rows.")
     columns = [
-        Column(name=field.name, type=column_type(field.type), missing=missing)
+        {"name": field.name, "type": column_type(field.type), "missing": missing}
         for field, missing in zip(table.schema, np.sum(gaps, axis=0).tolist(), strict=True)
     ]
     return Pending(dataset_id, rows, columns, table.schema)

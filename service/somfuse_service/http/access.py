@@ -94,7 +94,7 @@ class Gate:
             # `curl -d` calls JSON a form. Other formats are told by their bytes.
             scope["headers"] = list((headers | {b"content-type": b"application/json"}).items())
         scope["somfuse.level"] = level
-        meter = Meter(self._limits, scope, headers, receive, send)
+        scope["somfuse.meter"] = meter = Meter(self._limits, scope, headers, receive, send)
         try:
             return await self._app(scope, meter.receive, meter.send)
         finally:

@@ -43,7 +43,7 @@ class Limits:
 class Meter:
     """Stands between one request and its client, and counts what passes."""
 
-    held = _received = _values = 0
+    held = _received = _gathered = _values = 0
 
     def __init__(self, limits: Limits, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: Send) -> None:
         self._limits, self._scope, self._receive, self._send = limits, scope, receive, send
@@ -80,6 +80,12 @@ class Meter:
                 await self._send({**message, "body": body[start : start + _BLOCK_BYTES], "more_body": True})
             message = {**message, "body": b""}
         await self._send(message)
+
+    async def hold_results(self, size: int) -> None:
+        """Counts what a route gathers on the way to its response."""
+        self._gathered += size
+        if self._gathered > _BLOCK_BYTES:
+            await self._hold(size, WAIT_SECONDS)
 
     async def _hold(self, size: int, seconds: float) -> None:
         """A request that is alone may hold any amount."""

@@ -1,11 +1,13 @@
 """Lists, newest first, a page at a time."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Query
 from pydantic import BaseModel, Field
-from sqlalchemy import Select
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy import select
+
+from somfuse_service.http.dependencies import AppDatabase
 
 T = TypeVar("T")
 
@@ -15,24 +17,20 @@ class Page(BaseModel, Generic[T]):
     next: str | None = Field(description="The `cursor` of the next page, or null on the last")
 
 
-class Window(BaseModel):
-    cursor: str | None = None
-    limit: int = 100
+@dataclass
+class Window:
+    database: AppDatabase
+    cursor: Annotated[str | None, Query(description="`next` of the page before")] = None
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100
 
-    def of(self, session: Session, query: Select[Any], key: InstrumentedAttribute[str]) -> tuple[list[Any], str | None]:
-        """The query's objects in this window, and the next cursor. `key` is their id, made by `new_id`."""
+    def of(self, table: Any, **wanted: object) -> dict[str, Any]:
+        """A `Page` of the rows that have these values, where None stands for any. Their ids come from `new_id`."""
+        query = select(table).filter_by(**{name: value for name, value in wanted.items() if value is not None})
         if self.cursor:
-            query = query.where(key < self.cursor)
-        found = list(session.scalars(query.order_by(key.desc()).limit(self.limit + 1)))
-        items = found[: self.limit]
-        return items, getattr(items[-1], key.key) if len(found) > self.limit else None
+            query = query.where(table.id < self.cursor)
+        with self.database.reading() as session:
+            found = session.scalars(query.order_by(table.id.desc()).limit(self.limit + 1)).all()
+        return {"items": found[: self.limit], "next": found[-2].id if len(found) > self.limit else None}
 
 
-async def _window(
-    cursor: Annotated[str | None, Query(description="`next` of the page before")] = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-) -> Window:
-    return Window(cursor=cursor, limit=limit)
-
-
-Paging = Annotated[Window, Depends(_window)]
+Paging = Annotated[Window, Depends()]

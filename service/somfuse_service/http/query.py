@@ -19,15 +19,11 @@ class Parameters(NamedTuple):
 
     @classmethod
     def of(cls, route: APIRoute) -> Self:
-        """Those in its signature, and those that it reads itself and declares in `openapi_extra`."""
         is_list = {
             field.alias: field_annotation_is_sequence(field.field_info.annotation)
             for field in get_flat_params(route.dependant)
             if isinstance(field.field_info, params.Query) or not isinstance(field.field_info, params.Param)
         }
-        for extra in (route.openapi_extra or {}).get("parameters", ()):
-            if extra["in"] == "query":
-                is_list[extra["name"]] = extra["schema"].get("type") == "array"
         return cls(tuple(is_list), tuple(name for name in is_list if is_list[name]))
 
 

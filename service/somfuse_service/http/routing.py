@@ -30,8 +30,8 @@ async def receive_body(request: Request) -> bytes:
 class PlainRoute(APIRoute):
     """As in Starlette, its async endpoint takes the request and gives a response. FastAPI only documents it.
 
-    Solving FastAPI's dependencies takes longer than projecting a row. Add it to the app itself: `include_router`
-    would build FastAPI's handler again.
+    Solving dependencies takes longer than projecting a row, so the route's only declare what it takes, and never run.
+    Add it to the app itself: `include_router` would build FastAPI's handler again.
     """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:

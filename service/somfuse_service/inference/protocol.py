@@ -93,13 +93,5 @@ class ServerMetadata(BaseModel):
     extensions: list[str]
 
 
-class ServerLive(BaseModel):
-    live: bool
-
-
-class ServerReady(ServerLive):
-    ready: bool
-
-
 class Error(BaseModel):
     error: str

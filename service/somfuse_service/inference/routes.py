@@ -1,49 +1,43 @@
-"""Rows in, row results out."""
+"""Rows in, and their results or their nearest rows out."""
 
-import contextlib
-import io
-import re
-import struct
-from collections.abc import Iterator
 from functools import lru_cache
-from itertools import starmap
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 from starlette.datastructures import QueryParams
 
-from somfuse._util.options import Options
-from somfuse.errors import InputError
-from somfuse.io.reading import Overrides
 from somfuse.prediction.projection import Projection, concatenate
-from somfuse.preprocessing import Encoding
-from somfuse.preprocessing.category import Category
-from somfuse.preprocessing.reading import Rows
 from somfuse.preprocessing.series import History
+from somfuse.reports.neighbours import MAX_K, nearest_rows
 from somfuse_service.datasets.downloads import FILE
-from somfuse_service.datasets.uploads import read_body, read_upload
-from somfuse_service.http import access, parsing, problems
-from somfuse_service.http.limits import MAX_ROWS_BODY_BYTES
+from somfuse_service.http import access, problems
+from somfuse_service.http.responses import by_column, json_response, to_json
 from somfuse_service.http.routing import PlainRoute, receive_body
 from somfuse_service.inference import bodies
-from somfuse_service.inference.bodies import MAX_ROWS, check_row_count
+from somfuse_service.inference.bodies import RowsToProject, read_rows
 from somfuse_service.maps.asking import Asked
-from somfuse_service.maps.catalog import Stored
-from somfuse_service.maps.responses import by_column, json_response, to_json
-from somfuse_service.maps.schemas import EXAMPLE_NAME, EXAMPLE_ROW, REF, Cell
+from somfuse_service.maps.catalog import FoundMap
+from somfuse_service.maps.schemas import EXAMPLE_ROW, Cell, DatasetId, Ref
+from somfuse_service.maps.stored import Stored
 
 ARROW = "application/vnd.apache.arrow.stream"
-_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[\[{])")
+_ROWS_BODY = {
+    "required": True,
+    "content": {
+        "application/json": {
+            "schema": {"$ref": "#/components/schemas/RowsToProject"},
+            "example": {"rows": [EXAMPLE_ROW]},
+        },
+        "text/csv": {"schema": {"type": "string"}},
+        "application/octet-stream": {"schema": FILE},
+    },
+}
 
-router = APIRouter(prefix="/api/v1", tags=["maps"], responses=problems.RESPONSES, route_class=PlainRoute)
-
-
-class RowsToProject(Options):
-    rows: list[list[Cell] | dict[str, Cell]] = Field(json_schema_extra={"maxItems": MAX_ROWS})
-    """Objects by column name, or lists in the order of the map's `features`. A missing value is null."""
+router = APIRouter(tags=["maps"])
+plain_router = APIRouter(prefix="/api/v1", tags=["maps"], responses=problems.RESPONSES, route_class=PlainRoute)
 
 
 class Projected(BaseModel):
@@ -52,28 +46,15 @@ class Projected(BaseModel):
     notes: list[str]
 
 
-ROWS_BODY = {
-    "required": True,
-    "content": {
-        "application/json": {"schema": bodies.schema_of(RowsToProject), "example": {"rows": [EXAMPLE_ROW]}},
-        "text/csv": {"schema": {"type": "string"}},
-        "application/octet-stream": {"schema": FILE},
-    },
-}
-_OPERATION: dict[str, Any] = {
-    "parameters": [
-        bodies.path_parameter("ref", REF, EXAMPLE_NAME),
-        *({"name": name, "in": "query", "schema": of} for name, of in bodies.schema_of(Asked)["properties"].items()),
-    ],
-    "requestBody": ROWS_BODY,
-}
+def _project_takes(ref: Ref, asked: Annotated[Asked, Query()], rows: RowsToProject) -> None: ...
 
 
-@router.post(
+@plain_router.post(
     "/maps/{ref}/project",
+    dependencies=[Depends(_project_takes)],
     response_model=Projected,
     responses={200: {"content": {ARROW: {"schema": FILE}}}},
-    openapi_extra=_OPERATION,
+    openapi_extra={"requestBody": _ROWS_BODY},
 )
 @access.project
 async def project(request: Request) -> Response:
@@ -100,39 +81,7 @@ async def project(request: Request) -> Response:
 @lru_cache(maxsize=256)
 def _asked(query_string: bytes) -> Asked:
     query = QueryParams(query_string)
-    return bodies.validate(Asked.model_validate, {**query, "include": query.getlist("include")})
-
-
-def read_rows(body: bytes, encoding: Encoding, notes: list[str]) -> Iterator[Rows]:
-    """The rows, in consecutive parts. What the reader of a CSV body has to say is added to `notes`."""
-    if (table := read_body(body, MAX_ROWS_BODY_BYTES)) is not None:
-        check_row_count(len(table))
-        yield table
-        return
-    if not _JSON.match(body) and b"\n" in body:
-        # Else a level such as 1.50 or NA would be read by what the other rows hold.
-        levels = [c.name for c in encoding.columns if isinstance(c, Category) and c.name not in encoding.passive]
-        count, overrides = 0, Overrides(text=levels)
-        with contextlib.closing(read_upload([("", io.BytesIO(body))], overrides, MAX_ROWS_BODY_BYTES, notes)) as tables:
-            for table in tables:
-                check_row_count(count := count + len(table))
-                yield table
-        return
-    parsed = parsing.loads(body, "rows")
-    if not isinstance(parsed, dict) or not isinstance(rows := parsed.pop("rows", None), list | parsing.LongArray):
-        raise InputError('The body needs the field rows, a list: {"rows": [{"column": value, ...}, ...]}.')
-    if parsed:
-        bodies.validate(RowsToProject.model_validate, parsed)  # to name the unknown field
-    check_row_count(len(rows))
-    for part in parsing.slices(rows):
-        yield _as_matrix(part, len(encoding.columns)) if len(part) > 1 and encoding.is_numeric else part
-
-
-def _as_matrix(rows: list[Any], width: int) -> Rows:
-    """Lists of numbers are packed three times as fast as NumPy reads them. Any other rows stay as they are."""
-    with contextlib.suppress(struct.error, TypeError):
-        return np.frombuffer(b"".join(starmap(struct.Struct(f"{width}d").pack, rows))).reshape(-1, width)
-    return rows
+    return bodies.validate(Asked, {**query, "include": query.getlist("include")})
 
 
 def _as_arrow(stored: Stored, projection: Projection) -> Response:
@@ -144,3 +93,27 @@ def _as_arrow(stored: Stored, projection: Projection) -> Response:
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
     return Response(memoryview(sink.getvalue()), media_type=ARROW)
+
+
+class NearestRows(BaseModel):
+    row_numbers: list[list[int]] = Field(description="For each row sent, offsets in the dataset, nearest first")
+    distances: list[list[float]] = Field(description="In model space, like a projection's `distance`")
+
+
+@router.post("/maps/{ref}/neighbours", response_model=NearestRows, openapi_extra={"requestBody": _ROWS_BODY})
+@access.search
+def find_neighbours(
+    stored: FoundMap,
+    body: Annotated[bytes, Depends(receive_body)],
+    dataset_id: DatasetId = None,
+    k: Annotated[int, Query(ge=1, le=MAX_K)] = 10,
+) -> Response:
+    """For each row of a projection body, the `k` nearest rows of a dataset."""
+    encoding = stored.model.encoding
+    parts = [np.empty((0, encoding.width), np.float32)]
+    for rows in read_rows(body, encoding, []):
+        parts.append(encoding.encode(rows, sum(map(len, parts))).matrix)
+    found = nearest_rows(stored.model, np.vstack(parts), stored.chunks(dataset_id), k)
+    counts = (found.row_numbers >= 0).sum(1)
+    lists = {name: [row[:count] for row, count in zip(of, counts, strict=True)] for name, of in found._asdict().items()}
+    return json_response(lists)

@@ -17,7 +17,7 @@ from somfuse.preprocessing.reading import Rows
 from somfuse_service.errors import TooLarge
 from somfuse_service.http import parsing
 from somfuse_service.inference.bodies import check_row_count
-from somfuse_service.inference.protocol import InputTensor
+from somfuse_service.inference.protocol import Datatype, InputTensor
 
 MAX_VALUES = 32_000_000
 _LENGTH = struct.Struct("<I")
@@ -28,7 +28,7 @@ _DTYPES = {
     **{f"FP{8 * size}": f"<f{size}" for size in (2, 4, 8)},
 }
 # A tensor has no nulls, so booleans go out as integers, which have room for "unknown".
-_OUTPUT_DATATYPES = {"b": "INT8", "i": "INT64", "f": "FP64", "O": "BYTES"}
+_OUTPUT_DATATYPES: dict[str, Datatype] = {"b": "INT8", "i": "INT64", "f": "FP64", "O": "BYTES"}
 _UNKNOWN = -1
 
 
@@ -125,7 +125,7 @@ def _strings(name: str, binary: memoryview, size: int) -> list[str]:
     return strings
 
 
-def datatype_of(values: np.ndarray) -> str:
+def datatype_of(values: np.ndarray) -> Datatype:
     return _OUTPUT_DATATYPES[values.dtype.kind]
 
 

@@ -5,7 +5,7 @@ import secrets
 from typing import Annotated, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Body, Depends, Request, Response
 
 from somfuse._util.messages import format_list
 from somfuse.errors import InputError
@@ -13,16 +13,24 @@ from somfuse.prediction.projection import INCLUDES, project
 from somfuse.preprocessing.category import Category
 from somfuse_service.http import access, health, parsing
 from somfuse_service.http.dependencies import AppDatabase
+from somfuse_service.http.responses import json_response, to_json
 from somfuse_service.http.routing import PlainRoute, receive_body
 from somfuse_service.inference import bodies, protocol, tensors
 from somfuse_service.maps import repository
-from somfuse_service.maps.catalog import AppCatalog, Stored
-from somfuse_service.maps.responses import json_response, to_json
-from somfuse_service.maps.schemas import EXAMPLE_NAME, EXAMPLE_ROW, REF, Ref, path_like
+from somfuse_service.maps.catalog import AppCatalog
+from somfuse_service.maps.schemas import EXAMPLE_ROW, Ref, path_like
+from somfuse_service.maps.stored import Stored
 
 JSON_LENGTH = "inference-header-content-length"
-_VERSION = "A version's number, or an alias"
-Version = Annotated[str, path_like("1", description=_VERSION)]
+Version = Annotated[str, path_like("1", description="A version's number, or an alias")]
+_BINARY = "application/octet-stream"
+_EXAMPLE = {
+    "inputs": [
+        {"name": name, "shape": [1], "datatype": "BYTES" if isinstance(value, str) else "FP64", "data": [value]}
+        for name, value in EXAMPLE_ROW.items()
+    ],
+    "outputs": [{"name": "unit"}, {"name": "cluster"}],
+}
 
 _ROUTER: dict[str, Any] = {
     "prefix": "/v2",
@@ -40,15 +48,15 @@ async def server_metadata(request: Request) -> protocol.ServerMetadata:
 
 @router.get("/health/live")
 @access.public
-async def server_live() -> protocol.ServerLive:
-    return protocol.ServerLive(live=True)
+async def server_live() -> dict[str, bool]:
+    return {"live": True}
 
 
 @router.get("/health/ready")
 @access.public
-def server_ready(database: AppDatabase) -> protocol.ServerReady:
+def server_ready(database: AppDatabase) -> dict[str, bool]:
     health.check_ready(database)
-    return protocol.ServerReady(live=True, ready=True)  # the protocol's text asks for one, KServe's client the other
+    return {"live": True, "ready": True}  # the protocol's text asks for one, KServe's client the other
 
 
 @router.get("/models/{ref}/ready")
@@ -65,49 +73,45 @@ def version_ready(ref: Ref, version: Version, catalog: AppCatalog) -> protocol.M
 
 @router.get("/models/{ref}")
 @access.describe
-def model_metadata(ref: Ref, catalog: AppCatalog, database: AppDatabase) -> protocol.ModelMetadata:
+def model_metadata(ref: Ref, catalog: AppCatalog) -> protocol.ModelMetadata:
     """Lists an input for each feature. One tensor of any name, of shape [rows, features], may stand for them all."""
     stored = catalog.find(ref)
-    with database.reading() as session:
-        versions = repository.versions(session, stored.name)
-    inputs = {c.name: "BYTES" if isinstance(c, Category) else "FP64" for c in stored.model.encoding.columns}
-    widths = {c.name: [c.width] for c in stored.model.encoding.columns if c.kind == "vector"}
-    outputs = {name: output.datatype for name, output in _outputs(stored).items()}
+    with stored.database.reading() as session:
+        versions = list(map(str, repository.versions(session, stored.name)))
+    inputs = [
+        protocol.TensorMetadata(
+            name=column.name,
+            datatype="BYTES" if isinstance(column, Category) else "FP64",
+            shape=[-1, column.width] if column.kind == "vector" else [-1],
+        )
+        for column in stored.model.encoding.columns
+    ]
+    outputs = [
+        protocol.TensorMetadata(name=name, datatype=of.datatype, shape=[-1]) for name, of in _outputs(stored).items()
+    ]
     return protocol.ModelMetadata(
-        name=stored.name,
-        versions=[str(version) for version in versions],
-        platform="somfuse",
-        inputs=_one_for_each_row(inputs, widths),
-        outputs=_one_for_each_row(outputs, {}),
+        name=stored.name, versions=versions, platform="somfuse", inputs=inputs, outputs=outputs
     )
 
 
 @router.get("/models/{ref}/versions/{version}")
 @access.describe
-def version_metadata(ref: Ref, version: Version, catalog: AppCatalog, database: AppDatabase) -> protocol.ModelMetadata:
-    return model_metadata(f"{ref}@{version}", catalog, database)
+def version_metadata(ref: Ref, version: Version, catalog: AppCatalog) -> protocol.ModelMetadata:
+    return model_metadata(f"{ref}@{version}", catalog)
 
 
-def _infer_operation(*parameters: dict[str, Any]) -> dict[str, Any]:
-    inputs = [
-        {"name": name, "shape": [1], "datatype": "BYTES" if isinstance(value, str) else "FP64", "data": [value]}
-        for name, value in EXAMPLE_ROW.items()
-    ]
-    example = {"inputs": inputs, "outputs": [{"name": "unit"}, {"name": "cluster"}]}
-    content = {"application/json": {"schema": bodies.schema_of(protocol.InferRequest), "example": example}}
-    return {
-        "response_model": protocol.InferResponse,
-        "responses": {200: {"content": {"application/octet-stream": {}}}},
-        "openapi_extra": {
-            "parameters": [bodies.path_parameter("ref", REF, EXAMPLE_NAME), *parameters],
-            "requestBody": {"required": True, "content": content},
-        },
-    }
+def _infer_takes(ref: Ref, body: Annotated[protocol.InferRequest, Body(examples=[_EXAMPLE])]) -> None: ...
 
 
-@infer_router.post("/models/{ref}/infer", **_infer_operation())
+def _version_takes(version: Version) -> None: ...
+
+
+_INFER: dict[str, Any] = {"response_model": protocol.InferResponse, "responses": {200: {"content": {_BINARY: {}}}}}
+
+
+@infer_router.post("/models/{ref}/infer", dependencies=[Depends(_infer_takes)], **_INFER)
 @infer_router.post(
-    "/models/{ref}/versions/{version}/infer", **_infer_operation(bodies.path_parameter("version", _VERSION, "1"))
+    "/models/{ref}/versions/{version}/infer", dependencies=[Depends(_infer_takes), Depends(_version_takes)], **_INFER
 )
 @access.project
 async def infer(request: Request) -> Response:
@@ -132,7 +136,7 @@ def _json_length(request: Request, body: bytes) -> int:
 
 def _parse(head: memoryview) -> protocol.InferRequest:
     """The protocol's Python clients write NaN for a missing value."""
-    return bodies.validate(protocol.InferRequest.model_validate, parsing.loads(head, "data", allow_nan=True))
+    return bodies.validate(protocol.InferRequest, parsing.loads(head, "data", allow_nan=True))
 
 
 def _respond(stored: Stored, asked: protocol.InferRequest, binary: memoryview) -> Response:
@@ -160,12 +164,12 @@ def _respond(stored: Stored, asked: protocol.InferRequest, binary: memoryview) -
         return json_response(answer)
     head = to_json(answer)
     content = b"".join([head, *(data for _, data in outputs)])
-    return Response(content, headers={JSON_LENGTH: str(len(head))}, media_type="application/octet-stream")
+    return Response(content, headers={JSON_LENGTH: str(len(head))}, media_type=_BINARY)
 
 
 class _Output(NamedTuple):
     include: tuple[str, ...]
-    datatype: str
+    datatype: protocol.Datatype
 
 
 _OUTPUTS: WeakKeyDictionary[Stored, dict[str, _Output]] = WeakKeyDictionary()
@@ -181,10 +185,3 @@ def _outputs(stored: Stored) -> dict[str, _Output]:
                     outputs.setdefault(name, _Output(include, tensors.datatype_of(values)))
         _OUTPUTS[stored] = outputs
     return _OUTPUTS[stored]
-
-
-def _one_for_each_row(datatypes: dict[str, str], widths: dict[str, list[int]]) -> list[protocol.TensorMetadata]:
-    return [
-        protocol.TensorMetadata(name=name, datatype=kind, shape=[-1, *widths.get(name, [])])
-        for name, kind in datatypes.items()
-    ]

@@ -31,8 +31,7 @@ class Accepted(Generic[Request]):
 class Work(Protocol):
     """Independent parts and a last step. Any of them may run again, on any worker, and must give the same."""
 
-    @property
-    def parts(self) -> int: ...
+    parts: int
 
     def part(self, index: int, progress: Progress) -> bytes: ...
 

@@ -5,8 +5,7 @@ from sqlalchemy.orm import Session
 
 from somfuse_service.db.engine import lock, now
 from somfuse_service.errors import Conflict, NotFound
-from somfuse_service.http.paging import Window
-from somfuse_service.jobs.models import UNFINISHED, Heartbeat, Job, JobPart, Need, Status
+from somfuse_service.jobs.models import UNFINISHED, Heartbeat, Job, JobPart, Need
 
 
 def get(session: Session, job_id: str, *, to_change: bool = False) -> Job:
@@ -15,11 +14,6 @@ def get(session: Session, job_id: str, *, to_change: bool = False) -> Job:
     if job is None:
         raise NotFound(f"There is no job {job_id}. GET /api/v1/jobs lists them.")
     return job
-
-
-def page(session: Session, window: Window, kind: str | None, status: Status | None) -> tuple[list[Job], str | None]:
-    wanted = {name: value for name, value in {"kind": kind, "status": status}.items() if value}
-    return window.of(session, select(Job).filter_by(**wanted), Job.id)
 
 
 def count(session: Session, *conditions: ColumnElement[bool]) -> int:

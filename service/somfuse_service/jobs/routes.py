@@ -1,26 +1,23 @@
 from contextlib import suppress
+from datetime import datetime
 from functools import reduce
 from operator import or_
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Header, Query, Request, Response
-from pydantic import create_model
+from fastapi import APIRouter, Body, Query, Request, Response
+from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 
-from somfuse_service.http import access
+from somfuse_service.http import access, idempotency
 from somfuse_service.http.paging import Page, Paging
-from somfuse_service.jobs import repository
+from somfuse_service.jobs import models
 from somfuse_service.jobs.models import Status
-from somfuse_service.jobs.schemas import JobOf
 from somfuse_service.jobs.service import Jobs
 
 MAX_WAIT_SECONDS = 600
 
 Wait = Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job to end")]
-IdempotencyKey = Annotated[
-    str | None, Header(max_length=255, description="Repeating a request with the same key gives the first one's job")
-]
 
 
 def create_router(jobs: Jobs) -> APIRouter:
@@ -28,8 +25,19 @@ def create_router(jobs: Jobs) -> APIRouter:
     router = APIRouter(prefix="/jobs", tags=["jobs"])
     kinds = jobs.kinds.values()
     AnyRequest: Any = reduce(or_, (kind.request for kind in kinds))
-    results: Any = reduce(or_, (kind.result for kind in kinds))
-    Job: Any = create_model("Job", __base__=JobOf[results])
+    AnyResult: Any = reduce(or_, (kind.result for kind in kinds))
+
+    class Job(BaseModel):
+        __qualname__ = "Job"  # for the OpenAPI document
+        id: str
+        kind: str
+        status: Status
+        progress: float = Field(description="From 0 to 1")
+        result: AnyResult | None = Field(description="What the job made, once it has succeeded")
+        error: str | None = Field(description="Why it failed")
+        request: dict[str, Any] = Field(description="As it was accepted, with references resolved")
+        created_at: datetime
+        seconds: float | None = Field(description="From submission to the end")
 
     @router.post("", status_code=202, response_model=Job)
     @access.admin
@@ -38,7 +46,7 @@ def create_router(jobs: Jobs) -> APIRouter:
         sent: Request,
         response: Response,
         wait: Wait = 0,
-        idempotency_key: IdempotencyKey = None,
+        idempotency_key: idempotency.Key = None,
     ) -> object:
         """Check a job and queue it. Once accepted, it outlives any crash."""
         job = await run_in_threadpool(jobs.submit, request, idempotency_key or None)
@@ -51,9 +59,7 @@ def create_router(jobs: Jobs) -> APIRouter:
     @access.read
     def list_jobs(window: Paging, kind: str | None = None, status: Status | None = None) -> object:
         """Newest first."""
-        with jobs.database.reading() as session:
-            items, cursor = repository.page(session, window, kind, status)
-        return {"items": items, "next": cursor}
+        return window.of(models.Job, kind=kind or None, status=status)
 
     @router.get("/{job_id}", response_model=Job)
     @access.read

@@ -6,15 +6,15 @@ import hashlib
 import json
 import logging
 from collections.abc import Awaitable, Callable, Iterable
-from functools import partial
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 from starlette.concurrency import run_in_threadpool
 
 from somfuse.errors import InputError
 from somfuse_service.db.engine import Database, new_id, now
 from somfuse_service.errors import Busy, NotFound
+from somfuse_service.http.idempotency import Attempt
 from somfuse_service.jobs import repository
 from somfuse_service.jobs.kinds import Kind, Store
 from somfuse_service.jobs.models import UNFINISHED, Job, JobPart, Need, Status
@@ -32,7 +32,7 @@ class Jobs:
         self.settings, self.database = settings, database
         self.kinds = {kind.name: kind for kind in kinds}
         self.on_enqueue: Callable[[str], None] = lambda queue: None
-        self._waiters: dict[Callable[[Job | None], object], str] = {}
+        self._waiters: dict[Callable[[Job | None], None], str] = {}
         self._closing = False
 
     def submit(self, request: Any, idempotency_key: str | None) -> Job:
@@ -40,9 +40,7 @@ class Jobs:
         fingerprint = hashlib.sha256(sent.encode()).hexdigest()
         with self.database.writing() as session:
             repository.lock_submissions(session)
-            if idempotency_key and (earlier := session.scalar(select(Job).filter_by(idempotency_key=idempotency_key))):
-                if earlier.fingerprint != fingerprint:
-                    raise InputError(f"Idempotency-Key: job {earlier.id} used it with another body. Use a new key.")
+            if earlier := Attempt(idempotency_key, fingerprint).find_earlier(session, Job):
                 return earlier
             try:
                 accepted = self.kinds[request.kind].check(session, request)
@@ -96,7 +94,11 @@ class Jobs:
         """The job, once it has ended or the time is up. Other processes announce nothing, so this polls too."""
         loop, announced = asyncio.get_running_loop(), asyncio.Queue[Job | None]()
         deadline, pause = loop.time() + seconds, FIRST_POLL_SECONDS
-        self._waiters[wake := partial(loop.call_soon_threadsafe, announced.put_nowait)] = job.id
+
+        def wake(ended: Job | None) -> None:
+            loop.call_soon_threadsafe(announced.put_nowait, ended)
+
+        self._waiters[wake] = job.id
         try:
             while job.status in UNFINISHED and not (self._closing or loop.time() >= deadline or await has_left()):
                 ended = None

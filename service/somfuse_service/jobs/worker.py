@@ -162,7 +162,8 @@ class Worker:
                 kind = self._jobs.kinds[job.kind]
                 work = work or kind.load(self._database, kind.request.model_validate(job.request))
                 result = action(execution, work, given)
-                self._loaded |= {job_id: work} if execution.is_shared else {}
+                if result != []:  # or else the job has ended
+                    self._loaded[job_id] = work
                 return result
             finally:
                 self._executions.discard(execution)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     Include = str
 else:
     Include = Literal[projection.INCLUDES]
+MOST_NOTES = 20
 FalseAlarmRate = Annotated[float, Field(gt=0, lt=1)]
 Coverage = FalseAlarmRate
 

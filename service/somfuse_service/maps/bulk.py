@@ -20,11 +20,10 @@ from somfuse_service.datasets import repository as datasets
 from somfuse_service.db.engine import Database
 from somfuse_service.jobs.kinds import Accepted, Kind, Store
 from somfuse_service.maps import clusterings, repository
-from somfuse_service.maps.asking import Asked
+from somfuse_service.maps.asking import MOST_NOTES, Asked
 from somfuse_service.maps.names import Id, Name, nearest
 from somfuse_service.maps.results import append_results
 
-_MOST_NOTES = 20
 _CHUNKS_IN_MEMORY = 16
 _SECONDS_PER_VALUE, _SECONDS_PER_COMPARISON = 1e-8, 7e-12
 _PART_SECONDS, _PART_VALUES = 4.0, 4_000_000
@@ -51,13 +50,14 @@ class ProjectResult(BaseModel):
 
 
 def check(session: Session, request: ProjectRequest) -> Accepted[ProjectRequest]:
-    dataset, schema = datasets.get(session, request.dataset_id), datasets.schema(session, request.dataset_id)
+    dataset = datasets.get(session, request.dataset_id)
+    schema = dataset.schema
     if unknown := [name for name in request.keep if name not in schema.names]:
         raise InputError(
             f"keep names {format_list(unknown)}, but the dataset's columns are {format_list(schema.names, 20)}."
         )
     stored = repository.find(session, request.map)
-    model = repository.load(session, stored.id).model
+    model = repository.load(session, stored.id)
     request.project(model, clusterings.get(session, stored.id, model, request.clustering), schema.empty_table())
     resolved = {"map": stored.id, "name": request.name or nearest(f"{dataset.name} on {stored.name}")}
     memory, seconds = _CHUNKS_IN_MEMORY * chunks.CHUNK_BYTES, dataset.rows * _seconds_per_row(model, request)
@@ -73,14 +73,17 @@ class Projecting:
     """A long job's parts are spans of rows, whose results wait in the database until the last step joins them."""
 
     def __init__(self, database: Database, request: ProjectRequest) -> None:
-        self._database, self._request = database, request
+        self._database, self._request, self._table = (
+            database,
+            request,
+            datasets.StoredTable(database, request.dataset_id),
+        )
         with database.reading() as session:
-            self._model = repository.load(session, request.map).model
+            self._model = repository.load(session, request.map)
             self._clustering = clusterings.get(session, request.map, self._model, request.clustering)
-            self._dataset = datasets.get(session, request.dataset_id)
-            empty = datasets.schema(session, request.dataset_id).empty_table()
+        empty = self._table.schema.empty_table()
         columns = len(request.project(self._model, self._clustering, empty).results) + 2 * len(request.keep)
-        seconds, rows = _seconds_per_row(self._model, request), self._dataset.rows
+        seconds, rows = _seconds_per_row(self._model, request), self._table.rows
         self._spans = threads.slices(rows, max(min(int(_PART_SECONDS / seconds), _PART_VALUES // columns), 1))
         # A window reaches back into the rows before a span.
         is_divided = rows * seconds > 2 * _PART_SECONDS and self._model.encoding.preprocess.window == 1
@@ -101,36 +104,31 @@ class Projecting:
             notes.update(dict.fromkeys(orjson.loads(line)))
             return chunks.decode(parquet)
 
-        whole = slice(0, self._dataset.rows)
+        whole = slice(0, self._table.rows)
         tables = map(unpack, count(), parts) if self.parts else self._tables(whole, notes, progress)
         pending = writing.write(self._database, tables)
 
         def store(session: Session) -> ProjectResult:
-            made = pending.publish(session, self._request.name, list(notes)[:_MOST_NOTES])
+            made = pending.publish(session, self._request.name, list(notes)[:MOST_NOTES])
             return ProjectResult(dataset_id=made.id, map_id=self._request.map, rows=made.rows, notes=made.notes)
 
         return store
 
     def _tables(self, span: slice, notes: dict[str, None], progress: Progress) -> Iterator[pa.Table]:
-        copied = list(dict.fromkeys([*self._id_column(notes), *self._request.keep]))
-        present = {column.name for column in self._dataset.columns}
-        wanted = [*self._model.encoding.inputs(present), *filter(None, [self._model.series, self._model.time]), *copied]
-        needed = [name for name in dict.fromkeys(wanted) if name in present]
+        model, present = self._model, set(self._table.schema.names)
+        id_column = model.spec.columns.id if model.spec else None
+        if id_column and id_column not in present:
+            notes[f"The dataset lacks the map's id column {id_column!r}. Use keep to copy another."] = None
+        copied = [
+            name for name in dict.fromkeys([id_column, *self._request.keep]) if name is not None and name in present
+        ]
+        wanted = dict.fromkeys([*model.encoding.inputs(present), model.series, model.time, *copied])
+        tables = self._table.chunks([name for name in wanted if name in present], span.start, span.stop)
         history = History(span.start)
-        for table in threads.prefetch(
-            datasets.iterate(self._database, self._dataset.id, needed, span.start, span.stop)
-        ):
+        for table in threads.prefetch(tables):
             progress((history.rows - span.start) / (span.stop - span.start))
-            yield append_results(
-                table.select(copied), self._request.project(self._model, self._clustering, table, history), notes
-            )
-
-    def _id_column(self, notes: dict[str, None]) -> list[str]:
-        name = self._model.spec and self._model.spec.columns.id
-        if name and not any(column.name == name for column in self._dataset.columns):
-            notes[f"The dataset lacks the map's id column {name!r}. Use keep to copy another."] = None
-            return []
-        return [name] if name else []
+            found = self._request.project(model, self._clustering, table, history)
+            yield append_results(table.select(copied), found, notes)
 
 
 KIND = Kind(ProjectRequest, ProjectResult, check, Projecting)

@@ -6,7 +6,6 @@ import threading
 import time
 from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Request
@@ -14,11 +13,13 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from somfuse.clustering.clusters import Clustering
 from somfuse.model import Model
 from somfuse_service.db.engine import Database
-from somfuse_service.maps import changes, clusterings, repository
+from somfuse_service.maps import clusterings, repository
 from somfuse_service.maps.models import NameRow
+from somfuse_service.maps.names import Name
+from somfuse_service.maps.schemas import Ref
+from somfuse_service.maps.stored import Stored
 
 # A model in use also holds its codebooks laid out for search, and Python objects for each column.
 _BYTES_PER_STORED_BYTE = 4
@@ -28,23 +29,13 @@ _WATCH_SECONDS = 0.25
 _MOST_REFERENCES = 1000
 
 
-@dataclass(frozen=True, eq=False)
-class Stored:
-    id: str
-    name: str
-    version: int
-    dataset_id: str | None
-    model: Model
-    clustering: Clustering
-
-
 class _Known(NamedTuple):
     stored: Stored
     revision: int
     found_at: float
 
     def is_current(self) -> bool:
-        return self.found_at > changes.changed_at.get(self.stored.name, 0)
+        return self.found_at > repository.changed_at.get(self.stored.name, 0)
 
 
 class Catalog:
@@ -67,7 +58,7 @@ class Catalog:
             row = repository.find(session, ref)
             model = self._recall(row.id) or self._load(session, row.id)
             chosen = clusterings.get(session, row.id, model, clustering)
-            stored = Stored(row.id, row.name, row.version, row.dataset_id, model, chosen)
+            stored = Stored(self._database, row.id, row.name, row.version, row.dataset_id, model, chosen)
             known = _Known(stored, session.get_one(NameRow, row.name).revision, began)
         with self._lock:
             self._known[ref, clustering] = known
@@ -104,9 +95,9 @@ class Catalog:
             return self._models[map_id][0]
 
     def _load(self, session: Session, map_id: str) -> Model:
-        packed = repository.load(session, map_id)
-        size = _BYTES_PER_MODEL + _BYTES_PER_FEATURE * len(packed.model.encoding.features)
-        size += _BYTES_PER_STORED_BYTE * sum(map(len, packed.arrays.values()))
+        model = repository.load(session, map_id)
+        size = _BYTES_PER_MODEL + _BYTES_PER_FEATURE * len(model.encoding.features)
+        size += _BYTES_PER_STORED_BYTE * repository.count_bytes(session, map_id)
         with self._lock:
             if map_id not in self._models:
                 self._bytes += size
@@ -114,7 +105,7 @@ class Catalog:
                     evicted, (_, freed) = self._models.popitem(last=False)
                     self._bytes -= freed
                     self._known = {key: known for key, known in self._known.items() if known.stored.id != evicted}
-                self._models[map_id] = packed.model, size
+                self._models[map_id] = model, size
             return self._models[map_id][0]
 
 
@@ -123,3 +114,16 @@ async def _catalog(request: Request) -> Catalog:
 
 
 AppCatalog = Annotated[Catalog, Depends(_catalog)]
+
+
+def _find(ref: Ref, catalog: AppCatalog) -> Stored:
+    return catalog.find(ref)
+
+
+def _find_clustered(ref: Ref, catalog: AppCatalog, clustering: Name | None = None) -> Stored:
+    return catalog.find(ref, clustering)
+
+
+FoundMap = Annotated[Stored, Depends(_find)]
+ClusteredMap = Annotated[Stored, Depends(_find_clustered)]
+"""The map that the path names, with the clustering that the query names."""

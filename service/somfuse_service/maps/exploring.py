@@ -1,13 +1,16 @@
 """Routes that give just what one view of a map needs, however large the map or the dataset."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from fastapi import APIRouter, Body, Query, Response
+from anyio import from_thread
+from fastapi import APIRouter, Body, Query, Request, Response
 from pydantic import Field, NonNegativeInt
 
 from somfuse._util.arrays import Ints
@@ -22,27 +25,26 @@ from somfuse.preprocessing.series import History
 from somfuse.reports.profiles import Trait, traits
 from somfuse.reports.scanning import column_of, one_series
 from somfuse_service.datasets import downloads
-from somfuse_service.datasets import repository as datasets
 from somfuse_service.http import access
-from somfuse_service.http.dependencies import AppDatabase
-from somfuse_service.maps.asking import Asked, FalseAlarmRate, Includes
-from somfuse_service.maps.catalog import AppCatalog, Stored
-from somfuse_service.maps.names import Id, Name
-from somfuse_service.maps.responses import json_response
+from somfuse_service.http.responses import json_response
+from somfuse_service.maps.asking import MOST_NOTES, Asked, FalseAlarmRate, Includes
+from somfuse_service.maps.catalog import AppCatalog, ClusteredMap, FoundMap
+from somfuse_service.maps.names import Id
 from somfuse_service.maps.results import append_results
-from somfuse_service.maps.schemas import Ref
-from somfuse_service.maps.sources import DatasetId, chosen_dataset, chunks_of
+from somfuse_service.maps.schemas import DatasetId, Ref
+from somfuse_service.maps.stored import Stored
 
-MOST_STEPS, MOST_NOTES = 400, 20
+MOST_STEPS = 400
+_COPIES_TO_SORT = 3
 
 router = APIRouter(prefix="/maps/{ref}", tags=["maps"])
 
 
 @router.get("/features")
 @access.read
-def get_features(ref: Ref, catalog: AppCatalog) -> Response:
+def get_features(stored: FoundMap) -> Response:
     """Each feature's `name` and `type`, with a category's `levels` or the `low` and `high` of a number's units."""
-    model = catalog.find(ref).model
+    model = stored.model
     ends = np.array([model.map.codebook.min(0), model.map.codebook.max(0)])
     decoded, shares = model.encoding.decode(ends), model.encoding.shares(ends)
     found: list[dict[str, Any]] = [{"name": column.name, "type": column.kind} for column in model.encoding.columns]
@@ -57,10 +59,10 @@ def get_features(ref: Ref, catalog: AppCatalog) -> Response:
 
 @router.get("/components")
 @access.read
-def get_components(ref: Ref, catalog: AppCatalog, column: Annotated[list[str] | None, Query()] = None) -> Response:
+def get_components(stored: FoundMap, column: Annotated[list[str] | None, Query()] = None) -> Response:
     """Component planes: for each unit, the `values` of each `column`, or the `shares` of a category's levels. A
     number that has a transform is also given in model space, as `transformed`."""
-    model = catalog.find(ref).model
+    model = stored.model
     features = dict(zip(model.encoding.features, model.encoding.columns, strict=True))
     values, shares, transformed = {}, {}, {}
     if unknown := [name for name in column or () if name not in features]:
@@ -83,10 +85,10 @@ class Selection(Options):
 @router.post("/profile")
 @access.read
 def profile_units(
-    ref: Ref, selection: Annotated[Selection, Body(examples=[{"units": [0, 1]}])], catalog: AppCatalog
+    stored: FoundMap, selection: Annotated[Selection, Body(examples=[{"units": [0, 1]}])]
 ) -> dict[Literal["profile"], list[Trait]]:
     """What sets the training rows of some units apart from all. Units with no rows have no profile."""
-    model, chosen = catalog.find(ref).model, sorted(selection.units)
+    model, chosen = stored.model, sorted(selection.units)
     if chosen[-1] >= model.map.units:
         raise InputError(f"units names {chosen[-1]}, but the map's units run from 0 to {model.map.units - 1}.")
     means, weights = model.unit_stats.means[chosen].astype(np.float64), model.unit_stats.weights[chosen]
@@ -101,16 +103,13 @@ class RowsQuery(Asked):
 
 @router.get("/rows", response_class=Response)
 @access.read
-def get_rows_with_results(
-    ref: Ref, query: Annotated[RowsQuery, Query()], catalog: AppCatalog, database: AppDatabase
-) -> Response:
+def get_rows_with_results(ref: Ref, query: Annotated[RowsQuery, Query()], catalog: AppCatalog) -> Response:
     """A whole dataset as a file, with each row's results after its columns. Every cluster has a `cluster_name`, and
     `anomaly` brings the `cause` of those that are anomalies."""
     stored = catalog.find(ref, query.clustering)
-    dataset_id = chosen_dataset(stored, query.dataset_id)
-    with database.reading() as session:
-        query.project(stored.model, stored.clustering, datasets.schema(session, dataset_id).empty_table())
-    found = _project(stored, datasets.iterate(database, dataset_id), query, {})
+    dataset = stored.table(query.dataset_id)
+    query.project(stored.model, stored.clustering, dataset.schema.empty_table())
+    found = _project(stored, dataset.chunks(), query, {})
     tables = (append_results(table, projection, {}) for table, _, projection in found)
     return downloads.Download(tables, stored.name, query.format)
 
@@ -118,53 +117,52 @@ def get_rows_with_results(
 @router.get("/anomalies")
 @access.read
 def get_anomalies(
-    ref: Ref,
-    catalog: AppCatalog,
-    database: AppDatabase,
+    stored: FoundMap,
     dataset_id: DatasetId = None,
     false_alarm_rate: FalseAlarmRate = FALSE_ALARM_RATE,
     limit: Annotated[int, Query(ge=1, le=1000)] = 200,
 ) -> Response:
     """The `row_numbers`, `scores` and `causes` of a dataset's worst anomalies, and all counted `by_unit` and
     `by_cause`. `rows` counts those that could be judged, and `notes` says why any could not."""
-    stored, asked = catalog.find(ref), Asked(include=["anomaly"], false_alarm_rate=false_alarm_rate)
-    parts, rows, notes = [], 0, dict[str, None]()
-    for _, numbers, projection in _project(stored, chunks_of(database, stored, dataset_id), asked, notes):
-        parts.append(projection.table().append_column("row", [numbers]).filter(pc.field("is_anomaly")))
+    asked, notes = Asked(include=["anomaly"], false_alarm_rate=false_alarm_rate), dict[str, None]()
+    rows, by_unit, by_cause, worst = 0, np.zeros(stored.model.map.units, int), Counter[str](), list[dict[str, Any]]()
+    for _, numbers, projection in _project(stored, stored.chunks(dataset_id), asked, notes):
+        found = projection.table().append_column("row", [numbers]).filter(pc.field("is_anomaly"))
         rows += int(np.ma.count(projection.results["is_anomaly"]))
-    found = pa.concat_tables(parts).sort_by([("anomaly_score", "descending")])
-    worst = {"row_numbers": "row", "scores": "anomaly_score", "causes": "cause"}
-    by_unit = np.bincount(found["unit"], minlength=stored.model.map.units)
-    counts = {"rows": rows, "by_unit": by_unit, "by_cause": Counter(found["cause"].to_pylist())}
-    listed = {name: found[field][:limit].to_pylist() for name, field in worst.items()}
+        by_unit += np.bincount(found["unit"], minlength=len(by_unit))
+        by_cause.update(found["cause"].to_pylist())
+        worst += found.sort_by([("anomaly_score", "descending")])[:limit].to_pylist()
+        worst = heapq.nlargest(limit, worst, key=itemgetter("anomaly_score"))
+    fields = {"row_numbers": "row", "scores": "anomaly_score", "causes": "cause"}
+    listed = {name: [each[field] for each in worst] for name, field in fields.items()}
+    counts = {"rows": rows, "by_unit": by_unit, "by_cause": by_cause}
     return json_response(counts | listed | {"notes": list(notes)[:MOST_NOTES]})
 
 
 @router.get("/timeline")
 @access.read
 def get_timeline(
-    ref: Ref,
-    catalog: AppCatalog,
-    database: AppDatabase,
+    request: Request,
+    stored: ClusteredMap,
     dataset_id: DatasetId = None,
     series: Annotated[str | None, Query(description="A value of the map's `series`. By default the first")] = None,
-    clustering: Name | None = None,
     false_alarm_rate: FalseAlarmRate = FALSE_ALARM_RATE,
 ) -> Response:
     """One series in up to 400 `steps` of consecutive rows, each with its last `time`, `unit`, `cluster` and `cause`,
     its counts of `rows` and `anomalies`, the highest `score`, and the mean `x`, `y` and `target`."""
-    stored = catalog.find(ref, clustering)
     roles = stored.model.spec.columns if stored.model.spec else Columns()
     names, notes = dict[str, None](), dict[str, None]()
     include = ["cluster", "anomaly", "fine", *(["target"] if roles.target else [])]
     asked = Asked(include=include, false_alarm_rate=false_alarm_rate)
-    tables = chunks_of(database, stored, dataset_id, roles.time, roles.series)
+    tables = stored.chunks(dataset_id, roles.time, roles.series)
     tables = one_series(tables, roles.series, series, names) if roles.series else tables
-    found = pa.concat_tables(
-        projection.table().append_column("time", column_of(table, roles.time, "columns.time") if roles.time else [rows])
-        for table, rows, projection in _project(stored, tables, asked, notes)
-    )
-    found = found.filter(pc.and_(found["unit"].is_valid(), found["time"].is_valid())).sort_by("time")
+    parts = []
+    for table, numbers, projection in _project(stored, tables, asked, notes):
+        times = column_of(table, roles.time, "columns.time") if roles.time else [numbers]
+        results = projection.table().append_column("time", times)
+        parts.append(results.filter(pc.field("unit").is_valid() & pc.field("time").is_valid()))
+        from_thread.run(request.scope["somfuse.meter"].hold_results, _COPIES_TO_SORT * parts[-1].nbytes)
+    found = pa.concat_tables(parts).sort_by("time")
     if not len(found):
         raise InputError("The dataset has no rows of that series with a time and a value.")
     steps = downloads.as_columns(_in_steps(found))

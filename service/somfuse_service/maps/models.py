@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import JSON, BigInteger, Double, ForeignKey, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from somfuse_service.datasets.idempotency import Keyed
 from somfuse_service.db.engine import Base
+from somfuse_service.http.idempotency import Keyed
 
 
 class NameRow(Base):
@@ -35,7 +35,7 @@ class MapRow(Keyed, Base):
     features: Mapped[list[str]] = mapped_column(JSON)
     spec: Mapped[dict[str, Any] | None]
     notes: Mapped[list[str]] = mapped_column(JSON)
-    alias_rows: Mapped[list["AliasRow"]] = relationship(order_by="AliasRow.alias", viewonly=True)
+    alias_rows: Mapped[list["AliasRow"]] = relationship(order_by="AliasRow.alias", viewonly=True, lazy="selectin")
 
     @property
     def aliases(self) -> list[str]:

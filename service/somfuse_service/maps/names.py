@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
@@ -11,7 +10,8 @@ MAX_LENGTH = 200
 MAX_VERSION = 2**31 - 1
 
 _FORBIDDEN = re.compile(r"[/@\x00-\x1f\x7f-\x9f]+")
-_RESERVED = re.compile(r"map_[0-9a-f]{24}|\.{0,2}")
+MAP_ID = re.compile(r"map_[0-9a-f]{24}")
+_RESERVED = re.compile(rf"{MAP_ID.pattern}|\.\.?|")
 _VERSION = re.compile(r"[0-9]+")
 
 
@@ -45,23 +45,3 @@ Name = Annotated[str, Field(min_length=1, max_length=MAX_LENGTH), AfterValidator
 Id = Annotated[str, Field(max_length=3 * MAX_LENGTH)]
 """An id or a reference in a body. With any limit, pydantic also refuses text that no database could hold."""
 AliasName = Annotated[Name, AfterValidator(_unlike_a_version)]
-
-
-@dataclass(frozen=True)
-class Reference:
-    """An id, `name`, `name@3` or `name@alias`."""
-
-    name: str
-    version: int | None = None
-    alias: str | None = None
-
-    @classmethod
-    def parse(cls, ref: str) -> Self:
-        name, at, tag = map(normal, ref.partition("@"))
-        if _VERSION.fullmatch(tag) and len(tag) < len(str(MAX_VERSION)):
-            return cls(name, version=int(tag))
-        return cls(name, alias=tag if at else None)
-
-    @property
-    def is_id(self) -> bool:
-        return self == Reference(self.name) and bool(_RESERVED.fullmatch(self.name))

@@ -13,16 +13,13 @@ from somfuse.reports.aggregate import Aggregates, Aggregation
 from somfuse.reports.examples import Examples, examples
 from somfuse.reports.summary import TableSummary, summarise
 from somfuse_service.datasets import downloads
-from somfuse_service.datasets import repository as datasets
 from somfuse_service.http import access
-from somfuse_service.http.dependencies import AppDatabase
+from somfuse_service.http.responses import json_response, to_json
 from somfuse_service.maps import unit_rows
-from somfuse_service.maps.asking import FalseAlarmRate
-from somfuse_service.maps.catalog import AppCatalog
+from somfuse_service.maps.asking import MOST_NOTES, FalseAlarmRate
+from somfuse_service.maps.catalog import AppCatalog, ClusteredMap, FoundMap
 from somfuse_service.maps.names import Id, Name
-from somfuse_service.maps.responses import json_response, to_json
-from somfuse_service.maps.schemas import Cell, Ref, UnitRows, path_like
-from somfuse_service.maps.sources import DatasetId, chosen_dataset, chunks_of, count_own_rows
+from somfuse_service.maps.schemas import Cell, DatasetId, Ref, UnitRows, path_like
 
 router = APIRouter(prefix="/maps/{ref}", tags=["maps"])
 
@@ -44,29 +41,23 @@ class Aggregated(BaseModel):
 @router.get("/summary")
 @access.read
 def get_summary(
-    ref: Ref,
-    catalog: AppCatalog,
-    database: AppDatabase,
+    stored: ClusteredMap,
     dataset_id: DatasetId = None,
     by: Annotated[str | None, Query(description="The column whose values make the groups")] = None,
-    clustering: Name | None = None,
     false_alarm_rate: FalseAlarmRate = FALSE_ALARM_RATE,
 ) -> TableSummary:
     """For each group of a dataset's rows: its share in each cluster, mean distance, anomaly rate and drift."""
-    stored = catalog.find(ref, clustering)
-    return summarise(stored.model, chunks_of(database, stored, dataset_id, by), by, stored.clustering, false_alarm_rate)
+    return summarise(stored.model, stored.chunks(dataset_id, by), by, stored.clustering, false_alarm_rate)
 
 
 @router.get("/aggregate", response_model=Aggregated, responses={200: {"content": downloads.CONTENT}})
 @access.read
-def get_aggregate(
-    ref: Ref, query: Annotated[AggregateQuery, Query()], catalog: AppCatalog, database: AppDatabase
-) -> Response:
+def get_aggregate(ref: Ref, query: Annotated[AggregateQuery, Query()], catalog: AppCatalog) -> Response:
     """Any columns of a dataset, for each cluster or unit within each group of its rows."""
     stored = catalog.find(ref, query.clustering)
-    tables = chunks_of(database, stored, query.dataset_id, *query.by, *query.column)
+    tables = stored.chunks(query.dataset_id, *query.by, *query.column)
     found = Aggregates(stored.model, tables, stored.clustering, query)
-    table, notes = found.table(), list(found.notes)[:20]
+    table, notes = found.table(), list(found.notes)[:MOST_NOTES]
     if query.format == "json":
         return json_response({"columns": downloads.as_columns(table), "notes": notes})
     table = table.replace_schema_metadata({"notes": to_json(notes)})
@@ -79,32 +70,26 @@ def get_examples(
     ref: Ref,
     name: Annotated[Name, path_like(AUTO)],
     catalog: AppCatalog,
-    database: AppDatabase,
     dataset_id: DatasetId = None,
     text: Annotated[str | None, Query(description="The column of text to take `words` from")] = None,
     limit: Annotated[int, Query(ge=1, le=100, description="The most rows for each cluster")] = 5,
 ) -> Examples:
     """Each cluster's most typical rows, and the words that most set it apart."""
     stored = catalog.find(ref, name)
-    return examples(stored.model, chunks_of(database, stored, dataset_id, text), stored.clustering, text, limit)
+    return examples(stored.model, stored.chunks(dataset_id, text), stored.clustering, text, limit)
 
 
 @router.get("/report", response_class=HTMLResponse)
 @access.read
 def get_report(
-    ref: Ref,
-    catalog: AppCatalog,
-    database: AppDatabase,
+    stored: ClusteredMap,
     dataset_id: DatasetId = None,
-    clustering: Name | None = None,
     column: Annotated[
-        list[str] | None, Query(description="An outcome. By default, columns that are not features")
+        list[str] | None, Query(description="An outcome. By default, those that are not features")
     ] = None,
 ) -> Response:
     """One self-contained, printable page: the map, each cluster's size, stability, traits and outcomes, and more."""
-    stored = catalog.find(ref, clustering)
-    has_rows = dataset_id or column or count_own_rows(database, stored)
-    tables = datasets.iterate(database, chosen_dataset(stored, dataset_id)) if has_rows else None
+    tables = stored.table(dataset_id).chunks() if dataset_id or column or stored.count_own_rows() else None
     page = report(stored.model, tables, stored.clustering, column or (), f"{stored.name}, version {stored.version}")
     return HTMLResponse(page, headers={"Content-Security-Policy": _SELF_CONTAINED})
 
@@ -112,15 +97,11 @@ def get_report(
 @router.get("/units/{unit}/rows", response_model=UnitRows)
 @access.read
 def get_unit_rows(
-    ref: Ref,
+    stored: FoundMap,
     unit: Annotated[int, path_like(0, ge=0)],
-    catalog: AppCatalog,
-    database: AppDatabase,
     dataset_id: DatasetId = None,
     cursor: Annotated[str, Query(pattern="^[0-9]{1,15}$", description="`next` of the page before")] = "0",
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Response:
     """The rows of a dataset that land on one unit, in the dataset's order."""
-    stored = catalog.find(ref)
-    dataset_id = chosen_dataset(stored, dataset_id)
-    return json_response(unit_rows.page(database, stored.model, unit, dataset_id, int(cursor), limit))
+    return json_response(unit_rows.page(stored.model, unit, stored.table(dataset_id), int(cursor), limit))

@@ -1,16 +1,20 @@
 """Storing, finding and deleting maps, and their aliases."""
 
-from sqlalchemy import delete as delete_from
-from sqlalchemy import insert, select
-from sqlalchemy.orm import Session, load_only, selectinload
+import re
+import time
+from dataclasses import replace
 
-from somfuse.io.records import VERSION
-from somfuse.model import Model
+from sqlalchemy import delete as delete_from
+from sqlalchemy import event, func, insert, select, update
+from sqlalchemy.orm import Session, lazyload, load_only
+
+from somfuse.clustering.clusters import AUTO
+from somfuse.io.records import VERSION, Reader, join_arrays, split_arrays
+from somfuse.model import Metrics, Model
 from somfuse_service.db.engine import lock, new_id, now
 from somfuse_service.errors import Conflict, NotFound
-from somfuse_service.http.paging import Page, Window
 from somfuse_service.jobs.repository import refuse_if_needed
-from somfuse_service.maps import changes, clusterings
+from somfuse_service.maps import clusterings
 from somfuse_service.maps.models import (
     AliasRow,
     ArrayRow,
@@ -20,19 +24,20 @@ from somfuse_service.maps.models import (
     NameRow,
     PredictionMeasureRow,
 )
-from somfuse_service.maps.names import Reference, normal
-from somfuse_service.maps.packing import Packed
-from somfuse_service.maps.schemas import Alias, MapInfo
+from somfuse_service.maps.names import MAP_ID, normal
+
+changed_at: dict[str, float] = {}
+"""When this process last changed what each name stands for. Other processes watch `NameRow.revision`."""
 
 
 def add(
-    session: Session, packed: Packed, name: str, dataset_id: str | None = None, parent_id: str | None = None
-) -> MapInfo:
+    session: Session, model: Model, name: str, dataset_id: str | None = None, parent_id: str | None = None
+) -> MapRow:
     """Store the next version of `name`."""
+    document, arrays = split_arrays(replace(model, clusterings={}, default=AUTO).store())
     _take_turn(session, name)
     counter = session.get(NameRow, name) or NameRow(name=name, last_version=0)
     counter.last_version += 1
-    model = packed.model
     row = MapRow(
         id=new_id("map"),
         name=name,
@@ -44,70 +49,67 @@ def add(
         features=model.encoding.features,
         spec=model.spec and model.spec.model_dump(mode="json") | ({"start_from": parent_id} if parent_id else {}),
         notes=list(model.notes),
+        alias_rows=[],
     )
     session.add_all([counter, row])
     session.flush()
-    session.add(DocumentRow(map_id=row.id, format=VERSION, document=packed.document))
-    session.execute(insert(ArrayRow), [{"map_id": row.id, "name": n, "npy": npy} for n, npy in packed.arrays.items()])
-    if measures := packed.measures():
-        session.execute(insert(MeasuresRow), [{"map_id": row.id, **measured} for measured in measures])
-    for prediction, values in model.metrics.predictions.items() if model.metrics else ():
-        session.add_all(
-            PredictionMeasureRow(map_id=row.id, prediction=prediction, measure=measure, value=value)
-            for measure, value in values.items()
-        )
+    session.add(DocumentRow(map_id=row.id, format=VERSION, document=document))
+    session.execute(insert(ArrayRow), [{"map_id": row.id, "name": n, "npy": npy} for n, npy in arrays.items()])
+    if model.metrics:
+        _add_measures(session, row.id, model.metrics)
     for clustering_name, clustering in model.clusterings.items():
         clusterings.put(session, row.id, clustering_name, clustering)
     clusterings.set_default(session, row.id, model.default)
-    return MapInfo.model_validate(row)
+    return row
 
 
-def find(session: Session, ref: str) -> MapRow:
-    """The map that a reference stands for. Its wide columns are read only when they are used."""
-    reference = Reference.parse(ref)
-    query = select(MapRow).options(load_only(MapRow.name, MapRow.version, MapRow.dataset_id))
-    if reference.is_id:
-        query = query.filter_by(id=reference.name)
-    elif reference.alias is not None:
-        query = query.join(AliasRow).where(AliasRow.name == reference.name, AliasRow.alias == reference.alias)
-    elif reference.version is not None:
-        query = query.filter_by(name=reference.name, version=reference.version)
+def _add_measures(session: Session, map_id: str, metrics: Metrics) -> None:
+    """A row for each split and each map that was measured on it, and one for each measure of a prediction."""
+    for split, comparison in {"train": metrics.train, "holdout": metrics.holdout}.items():
+        if comparison:
+            measured = [
+                (name, -1, getattr(comparison, name)) for name in ("fused", "single", "member_mean", "best_member")
+            ]
+            measured += [("member", index, measures) for index, measures in enumerate(comparison.members)]
+            rows = [{"subject": subject, "member": member, **vars(measures)} for subject, member, measures in measured]
+            session.execute(insert(MeasuresRow).values(map_id=map_id, split=split, rows=comparison.rows), rows)
+    for prediction, values in metrics.predictions.items():
+        for measure, value in values.items():
+            session.add(PredictionMeasureRow(map_id=map_id, prediction=prediction, measure=measure, value=value))
+
+
+def find(session: Session, ref: str, *, whole: bool = False) -> MapRow:
+    """The map of an id, `name`, `name@3` or `name@alias`. Unless `whole`, wide columns are read only when used."""
+    name, at, tag = map(normal, ref.partition("@"))
+    query = select(MapRow).order_by(MapRow.version.desc()).limit(1)
+    if not whole:
+        query = query.options(load_only(MapRow.name, MapRow.version, MapRow.dataset_id), lazyload(MapRow.alias_rows))
+    if not at:
+        query = query.filter_by(id=name) if MAP_ID.fullmatch(name) else query.filter_by(name=name)
+    elif re.fullmatch("[0-9]{1,9}", tag):
+        query = query.filter_by(name=name, version=int(tag))
     else:
-        query = query.filter_by(name=reference.name).order_by(MapRow.version.desc()).limit(1)
+        query = query.join(AliasRow).where(AliasRow.name == name, AliasRow.alias == tag)
     if found := session.scalar(query):
         return found
     raise NotFound(f"There is no map {ref!r}. GET /api/v1/maps lists the maps, with their versions and aliases.")
-
-
-def get(session: Session, ref: str) -> MapInfo:
-    row = find(session, ref)
-    session.refresh(row)
-    return MapInfo.model_validate(row)
-
-
-def page(session: Session, window: Window, name: str | None) -> Page[MapInfo]:
-    query = select(MapRow).options(selectinload(MapRow.alias_rows))
-    found, cursor = window.of(session, query if name is None else query.filter_by(name=normal(name)), MapRow.id)
-    return Page(items=[MapInfo.model_validate(row) for row in found], next=cursor)
 
 
 def versions(session: Session, name: str) -> list[int]:
     return list(session.scalars(select(MapRow.version).filter_by(name=name).order_by(MapRow.version)))
 
 
-def load(session: Session, map_id: str) -> Packed:
-    arrays = session.execute(
-        select(ArrayRow.name, ArrayRow.npy).filter_by(map_id=map_id).execution_options(binary=True)
-    )
-    stored = {row.name: row.npy for row in arrays}
+def load(session: Session, map_id: str) -> Model:
+    """Without the clusterings that users have kept beside it."""
+    query = select(ArrayRow.name, ArrayRow.npy).filter_by(map_id=map_id)
+    arrays = dict(session.execute(query.execution_options(binary=True)).all())
     if (described := session.get(DocumentRow, map_id)) is None:
         raise NotFound(f"The map {map_id!r} has just been deleted.")
-    return Packed.read(described.document, stored)
+    return Model.load(Reader(join_arrays(described.document, arrays)))
 
 
-def load_whole(session: Session, map_id: str) -> Model:
-    """The model with the clusterings that users have kept beside it."""
-    return clusterings.attach(session, map_id, load(session, map_id).model)
+def count_bytes(session: Session, map_id: str) -> int:
+    return session.scalar(select(func.sum(func.length(ArrayRow.npy))).filter_by(map_id=map_id)) or 0
 
 
 def hold(session: Session, ref: str) -> MapRow:
@@ -126,10 +128,10 @@ def delete(session: Session, ref: str) -> None:
     session.execute(delete_from(MapRow).filter_by(id=map_id))
 
 
-def point_alias(session: Session, name: str, alias: str, version: int) -> Alias:
+def point_alias(session: Session, name: str, alias: str, version: int) -> MapRow:
     row = hold(session, f"{name}@{version}")
     session.merge(AliasRow(name=name, alias=alias, map_id=row.id))
-    return Alias(name=name, alias=alias, version=version, map_id=row.id)
+    return row
 
 
 def delete_alias(session: Session, name: str, alias: str) -> None:
@@ -140,6 +142,7 @@ def delete_alias(session: Session, name: str, alias: str) -> None:
 
 
 def _take_turn(session: Session, name: str) -> None:
-    """Begin a change to the versions or aliases of a name."""
+    """Begin a change to the versions, aliases or clusterings of a name."""
     lock(session, f"map:{name}")
-    changes.announce(session, name)
+    session.execute(update(NameRow).filter_by(name=name).values(revision=NameRow.revision + 1))
+    event.listen(session, "after_commit", lambda _: changed_at.update({name: time.monotonic()}), once=True)

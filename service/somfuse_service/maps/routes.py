@@ -10,10 +10,11 @@ from somfuse_service.errors import NotFound
 from somfuse_service.http import access
 from somfuse_service.http.dependencies import AppDatabase
 from somfuse_service.http.paging import Page, Paging
+from somfuse_service.http.responses import json_response
 from somfuse_service.maps import repository
-from somfuse_service.maps.catalog import AppCatalog
-from somfuse_service.maps.names import AliasName, Name
-from somfuse_service.maps.responses import json_response
+from somfuse_service.maps.catalog import AppCatalog, FoundMap
+from somfuse_service.maps.models import MapRow
+from somfuse_service.maps.names import AliasName, Name, normal
 from somfuse_service.maps.schemas import EXAMPLE_NAME, Alias, AliasTarget, MapInfo, Ref, UnitTable, path_like
 
 router = APIRouter(prefix="/maps", tags=["maps"])
@@ -22,23 +23,20 @@ MapName = Annotated[Name, path_like(EXAMPLE_NAME)]
 AliasInPath = Annotated[AliasName, path_like("live")]
 
 
-@router.get("")
+@router.get("", response_model=Page[MapInfo])
 @access.read
 def list_maps(
-    database: AppDatabase,
-    window: Paging,
-    name: Annotated[str | None, Query(description="Only the versions of this name")] = None,
-) -> Page[MapInfo]:
+    window: Paging, name: Annotated[str | None, Query(description="Only the versions of this name")] = None
+) -> object:
     """Newest first."""
-    with database.reading() as session:
-        return repository.page(session, window, name)
+    return window.of(MapRow, name=name and normal(name))
 
 
-@router.get("/{ref}")
+@router.get("/{ref}", response_model=MapInfo)
 @access.read
-def get_map(ref: Ref, database: AppDatabase) -> MapInfo:
+def get_map(ref: Ref, database: AppDatabase) -> MapRow:
     with database.reading() as session:
-        return repository.get(session, ref)
+        return repository.find(session, ref, whole=True)
 
 
 @router.delete("/{ref}", status_code=204)
@@ -52,12 +50,11 @@ def delete_map(ref: Ref, database: AppDatabase) -> None:
 @router.get("/{ref}/units", response_model=UnitTable)
 @access.read
 def get_units(
-    ref: Ref,
-    catalog: AppCatalog,
+    stored: FoundMap,
     member: Annotated[int | None, Query(ge=0, description="A member, from 0, in place of the fused map")] = None,
     weights: Annotated[bool, Query(description="With false, `weights` and `shares` are empty")] = True,
 ) -> Response:
-    return json_response(units.describe(catalog.find(ref).model, member, weights))
+    return json_response(units.describe(stored.model, member, weights))
 
 
 @router.get("/{ref}/metrics", response_model_exclude_defaults=True)
@@ -79,7 +76,8 @@ def put_alias(
 ) -> Alias:
     """Makes `name@alias` stand for a version, on every replica within a second."""
     with database.writing() as session:
-        return repository.point_alias(session, name, alias, target.version)
+        map_id = repository.point_alias(session, name, alias, target.version).id
+    return Alias(name=name, alias=alias, version=target.version, map_id=map_id)
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204)

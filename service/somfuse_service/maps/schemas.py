@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import Path
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import Path, Query
+from pydantic import BaseModel, Field
 
 from somfuse._util.options import Options
 from somfuse.maps import Lattice
@@ -31,12 +31,11 @@ def path_like(example: object, **options: Any) -> Any:
 
 
 Ref = Annotated[str, path_like(EXAMPLE_NAME, description=REF)]
+DatasetId = Annotated[str | None, Query(description="By default, the dataset that the map was trained on")]
 Cell = float | str | bool | None
 
 
 class MapInfo(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
     id: str
     name: str
     version: int

@@ -15,18 +15,16 @@ from somfuse.errors import InputError
 from somfuse.export import document
 from somfuse.export.cod import from_cod, to_cod
 from somfuse.model import Model
-from somfuse_service.datasets import idempotency
 from somfuse_service.datasets.downloads import FILE, attachment
 from somfuse_service.datasets.receiving import received
 from somfuse_service.db.engine import Database
 from somfuse_service.errors import TooLarge
-from somfuse_service.http import access, parsing
+from somfuse_service.http import access, idempotency, parsing
 from somfuse_service.http.dependencies import AppDatabase, AppSettings
 from somfuse_service.maps import clusterings, names, repository
 from somfuse_service.maps.catalog import AppCatalog
 from somfuse_service.maps.models import MapRow
 from somfuse_service.maps.names import Name
-from somfuse_service.maps.packing import Packed
 from somfuse_service.maps.schemas import MapInfo, Ref
 
 router = APIRouter(prefix="/maps", tags=["maps"])
@@ -45,13 +43,12 @@ _FILE = {"schema": FILE, "example": "2 rect 2 1 gaussian\n0 0\n1 1\n"}
 def export_map(
     ref: Ref,
     catalog: AppCatalog,
-    database: AppDatabase,
     format: Literal["json", "cod", "onnx"] = "json",
     clustering: Annotated[Name | None, Query(description="The one that an ONNX model gives")] = None,
 ) -> Response:
     """`json` holds all of the map. SOM_PAK's `cod` and `onnx` hold less, and refuse a map that they would get wrong."""
     stored = catalog.find(ref, clustering)
-    with database.reading() as session:
+    with stored.database.reading() as session:
         model = clusterings.attach(session, stored.id, stored.model)
     if format == "onnx":
         from somfuse.export.onnx import to_onnx  # slow to import
@@ -66,6 +63,7 @@ def export_map(
 @router.post(
     "/import",
     status_code=201,
+    response_model=MapInfo,
     openapi_extra={"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}},
 )
 @access.upload
@@ -75,7 +73,7 @@ async def import_map(
     settings: AppSettings,
     name: Annotated[Name | None, Query(description="The file's, or else `imported`, by default")] = None,
     idempotency_key: idempotency.Key = None,
-) -> MapInfo:
+) -> MapRow:
     """The body is an exported `json` map or a SOM_PAK `cod` file, as it is or as the multipart `file`."""
     async with received(request) as [(file_name, file)]:
         if file.seek(0, os.SEEK_END) > (most := settings.job_memory_bytes // _MEMORY_PER_BYTE):
@@ -92,7 +90,7 @@ def _parse(text: bytes) -> Model:
     return from_cod(text)
 
 
-def _import(database: Database, file: IO[bytes], name: str, key: str | None) -> MapInfo:
+def _import(database: Database, file: IO[bytes], name: str, key: str | None) -> MapRow:
     attempt = idempotency.Attempt.of(key, name, [("", file)])
     file.seek(0)
     model = _parse(file.read())
@@ -100,10 +98,8 @@ def _import(database: Database, file: IO[bytes], name: str, key: str | None) -> 
         raise InputError(
             f"The map has a clustering named {format_list(unusable)}, which an address cannot hold. Rename it."
         )
-    packed = Packed.of(model)
     with database.writing() as session:
         if earlier := attempt.find_earlier(session, MapRow):
-            return MapInfo.model_validate(earlier)
-        made = repository.add(session, packed, name)
-        attempt.mark(session.get_one(MapRow, made.id))
+            return earlier
+        attempt.mark(made := repository.add(session, model, name))
     return made

@@ -8,25 +8,23 @@ import pyarrow as pa
 from somfuse.model import Model
 from somfuse.prediction.projection import project
 from somfuse.preprocessing.series import History
-from somfuse_service.datasets import repository as datasets
 from somfuse_service.datasets.downloads import as_columns
-from somfuse_service.db.engine import Database
+from somfuse_service.datasets.repository import StoredTable
 from somfuse_service.errors import NotFound
 
 _MOST_BYTES_SCANNED = 128 << 20
 
 
-def page(database: Database, model: Model, unit: int, dataset_id: str, start: int, limit: int) -> dict[str, Any]:
+def page(model: Model, unit: int, dataset: StoredTable, start: int, limit: int) -> dict[str, Any]:
     """Up to `limit` rows from the offset `start`. Fewer, if finding them all would take long."""
     if unit >= model.map.units:
         raise NotFound(f"There is no unit {unit}: the map's units run from 0 to {model.map.units - 1}.")
-    with database.reading() as session:
-        total, found = datasets.get(session, dataset_id).rows, [datasets.schema(session, dataset_id).empty_table()]
+    found = [dataset.schema.empty_table()]
     row_numbers: list[int] = []
     distances: list[float] = []
     # The rows before `start` fill the windows. Among several series, those that do may lie anywhere.
     scanned, history = 0, History(0 if model.series else max(start + 1 - model.encoding.preprocess.window, 0))
-    for table in datasets.iterate(database, dataset_id, start=history.rows):
+    for table in dataset.chunks(start=history.rows):
         earlier = start - history.rows
         results = {name: each[earlier:] for name, each in project(model, table, history=history).results.items()}
         table = table[earlier:]
@@ -42,5 +40,5 @@ def page(database: Database, model: Model, unit: int, dataset_id: str, start: in
         "columns": as_columns(pa.concat_tables(found)),
         "row_numbers": row_numbers,
         "distances": distances,
-        "next": str(start) if start < total else None,
+        "next": str(start) if start < dataset.rows else None,
     }

@@ -14,17 +14,19 @@ from somfuse_service.datasets import repository as datasets
 from somfuse_service.db.engine import Database
 from somfuse_service.jobs.kinds import Accepted, Kind, Store
 from somfuse_service.maps import names
-from somfuse_service.maps.training import outline
 from somfuse_service.studies import repository
-from somfuse_service.studies.schemas import StoredResult, StudyRequest
+from somfuse_service.studies.repository import StudyRequest
 
 _SECONDS_PER_FUSION = 0.1
 
 
+class StoredResult(study.StudyResult):
+    study_id: str
+
+
 def check(session: Session, request: StudyRequest) -> Accepted[StudyRequest]:
-    dataset, schema = outline(session, request.dataset_id)
+    dataset, schema, head = datasets.outline(session, request.dataset_id)
     study.check(request, schema, dataset.rows)
-    head = datasets.first_chunk(session, dataset.id)
     memory = study.memory(request, head, dataset.rows) * min(request.folds, threads.count())
     named = request.model_copy(update={"name": request.name or names.nearest(dataset.name)})
     return Accepted(named, [dataset.id], memory, request.folds * _seconds_per_fold(request, head, dataset.rows))
@@ -34,20 +36,15 @@ def _seconds_per_fold(request: StudyRequest, head: pa.Table, rows: int) -> float
     sizes, seconds = request.ensemble_sizes, 0.0
     for arm in request.arms:
         training = request.model_copy(update={"map": arm.algorithm, "ensemble": Ensemble(size=sizes[-1])})
-        seconds += costs.seconds(training, head, rows, is_study=True) + _SECONDS_PER_FUSION * len(sizes) * len(
-            arm.fusions
-        )
+        fusing = _SECONDS_PER_FUSION * len(sizes) * len(arm.fusions)
+        seconds += costs.seconds(training, head, rows, is_study=True) + fusing
     return seconds
 
 
 class Studying:
     def __init__(self, database: Database, request: StudyRequest) -> None:
-        self._request = request
-        self._study = study.prepare(datasets.load(database, request.dataset_id), request)
-
-    @property
-    def parts(self) -> int:
-        return self._request.folds
+        self._request, self.parts = request, request.folds
+        self._study = study.prepare(datasets.StoredTable(database, request.dataset_id).load(), request)
 
     def part(self, index: int, progress: Progress) -> bytes:
         return self._study.fold(index, progress).model_dump_json().encode()

@@ -1,8 +1,8 @@
-"""An upload that is sent again under its Idempotency-Key gives what the first one made, as long as that exists."""
+"""A request that is sent again under its Idempotency-Key gives what the first one made, as long as that exists."""
 
 import hashlib
 from collections.abc import Sequence
-from typing import IO, Annotated, NamedTuple, Self, TypeVar
+from typing import IO, Annotated, Any, NamedTuple, Self
 
 from fastapi import Header
 from sqlalchemy import select
@@ -21,9 +21,6 @@ class Keyed:
     fingerprint: Mapped[str | None]
 
 
-Row = TypeVar("Row", bound=Keyed)
-
-
 class Attempt(NamedTuple):
     key: str | None
     fingerprint: str | None
@@ -37,14 +34,14 @@ class Attempt(NamedTuple):
         digests = [(name, hashlib.file_digest(file, "sha256").digest()) for name, file in files]  # type: ignore[call-overload]
         return cls(key, hashlib.sha256(repr((options, digests)).encode()).hexdigest())
 
-    def find_earlier(self, session: Session, kind: type[Row]) -> Row | None:
-        """Others with the same key wait until the transaction ends."""
+    def find_earlier(self, session: Session, table: Any) -> Any:
+        """The row that an earlier attempt made. Others with the same key wait until the transaction ends."""
         if not self.key:
             return None
-        lock(session, f"upload {self.key}")
-        earlier = session.scalar(select(kind).filter_by(idempotency_key=self.key))
+        lock(session, f"key {self.key}")
+        earlier = session.scalar(select(table).filter_by(idempotency_key=self.key))
         if earlier and earlier.fingerprint != self.fingerprint:
-            raise InputError("Idempotency-Key: an earlier request used it with another file or query. Use a new key.")
+            raise InputError(f"Idempotency-Key: it made {earlier.id} from another body or query. Use a new key.")
         return earlier
 
     def mark(self, row: Keyed) -> None:
