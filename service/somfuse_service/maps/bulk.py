@@ -122,7 +122,7 @@ class Projecting:
         copied = [
             name for name in dict.fromkeys([id_column, *self._request.keep]) if name is not None and name in present
         ]
-        wanted = dict.fromkeys([*model.encoding.inputs(present), model.series, model.time, *copied])
+        wanted = dict.fromkeys([*model.encoding.inputs(present), *filter(None, [model.series, model.time]), *copied])
         tables = self._table.chunks([name for name in wanted if name in present], span.start, span.stop)
         history = History(span.start)
         for table in threads.prefetch(tables):
