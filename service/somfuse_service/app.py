@@ -26,7 +26,7 @@ from somfuse_service.inference import routes as projection_routes
 from somfuse_service.inference import v2
 from somfuse_service.inference.offloading import Offloader
 from somfuse_service.jobs import routes as job_routes
-from somfuse_service.jobs.kinds import Kind, Sweep
+from somfuse_service.jobs.kinds import Kind
 from somfuse_service.jobs.service import Jobs
 from somfuse_service.jobs.worker import Worker
 from somfuse_service.maps import bulk, clustering_routes, exploring, training, transfer
@@ -56,7 +56,6 @@ API_ROUTERS: list[APIRouter] = [
 ROOT_ROUTERS: list[APIRouter] = [health.router, metrics.router, v2.router, web.router]
 PLAIN_ROUTERS: list[APIRouter] = [v2.infer_router, projection_routes.plain_router]
 KINDS: list[Kind] = [training.KIND, bulk.KIND, study_job.KIND]
-SWEEPS: list[Sweep] = [datasets.sweep]
 
 
 class App(FastAPI):
@@ -134,7 +133,7 @@ def create_app(settings: Settings | None = None, with_worker: bool = True) -> Fa
     app.state.request_metrics = metrics.RequestMetrics()
     app.state.catalog = Catalog(jobs.database, jobs.settings.map_cache_bytes)
     app.state.offloader = Offloader()
-    app.state.jobs, app.state.worker = jobs, Worker(jobs, SWEEPS) if with_worker else None
+    app.state.jobs, app.state.worker = jobs, Worker(jobs, datasets.sweep) if with_worker else None
     for router in PLAIN_ROUTERS:  # first, as routes are tried in turn
         app.router.routes[:0] = router.routes
     for router in [*API_ROUTERS, job_routes.create_router(jobs)]:

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from somfuse._util import threads
 from somfuse_service import app, logs, memory
+from somfuse_service.datasets import repository as datasets
 from somfuse_service.errors import StartupError
 from somfuse_service.http.access import is_loopback
 from somfuse_service.http.connections import BoundedProtocol
@@ -75,7 +76,7 @@ def serve(host: str, port: int, with_worker: bool) -> NoReturn:
 
 
 def work() -> NoReturn:
-    worker = Worker(app.open_jobs(_configure()), app.SWEEPS)
+    worker = Worker(app.open_jobs(_configure()), datasets.sweep)
     stop_requested = _settle()
     worker.start()
     stop_requested.wait()

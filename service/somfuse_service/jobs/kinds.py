@@ -51,7 +51,3 @@ class Kind(Generic[Request]):
     @property
     def name(self) -> str:
         return get_args(self.request.model_fields["kind"].annotation)[0]
-
-
-Sweep = Callable[[Database], None]
-"""Deletes what a killed process left behind. Workers call it when they start, and now and then."""

@@ -1,6 +1,6 @@
 """Jobs and their parts in SQL."""
 
-from sqlalchemy import ColumnElement, delete, func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from somfuse_service.db.engine import lock, now
@@ -10,10 +10,9 @@ from somfuse_service.jobs.models import UNFINISHED, Heartbeat, Job, JobPart, Nee
 
 def get(session: Session, job_id: str, *, to_change: bool = False) -> Job:
     """Whoever changes a job or its parts locks the job's row first."""
-    job = session.get(Job, job_id, with_for_update=to_change or None)
-    if job is None:
-        raise NotFound(f"There is no job {job_id}. GET /api/v1/jobs lists them.")
-    return job
+    if job := session.get(Job, job_id, with_for_update=to_change or None):
+        return job
+    raise NotFound(f"There is no job {job_id}. GET /api/v1/jobs lists them.")
 
 
 def count(session: Session, *conditions: ColumnElement[bool]) -> int:
@@ -38,6 +37,5 @@ def refuse_if_needed(session: Session, needed_id: str) -> None:
 def keep(session: Session, part: JobPart) -> None:
     """A job that gets somewhere is forgiven its crashes."""
     if (job := get(session, part.job_id, to_change=True)).status in UNFINISHED:
-        session.execute(delete(JobPart).filter_by(job_id=part.job_id, release=part.release, number=part.number))
-        session.add(part)
+        session.merge(part)
         job.crashes = 0

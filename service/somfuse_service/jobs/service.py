@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from sqlalchemy import delete
+from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 
 from somfuse.errors import InputError
@@ -46,11 +47,7 @@ class Jobs:
                 accepted = self.kinds[request.kind].check(session, request)
             except NotFound as error:  # named in the body, not in the address
                 raise InputError(error.detail) from None
-            _refuse_if_too_large(
-                accepted.memory, repository.smallest_worker_memory(session) or self.settings.job_memory_bytes
-            )
-            if repository.count(session, Job.status == "queued") >= (limit := self.settings.max_queued_jobs):
-                raise Busy(f"{limit:,} jobs are queued, which is the limit. Try again later.", {"Retry-After": "5"})
+            self._refuse_if_full(session, accepted.memory)
             job = Job(
                 id=new_id("job"),
                 kind=request.kind,
@@ -115,10 +112,12 @@ class Jobs:
         for wake in self._waiters.copy():
             wake(None)
 
-
-def _refuse_if_too_large(needed: int, available: int) -> None:
-    if needed > available:
-        raise InputError(
-            f"This job needs about {needed / 1e6:,.0f} MB of memory, and a worker has {available / 1e6:,.0f} MB for "
-            "jobs. Use fewer rows, columns, units or members, or workers with more memory (SOMFUSE_JOB_MEMORY_BYTES)."
-        )
+    def _refuse_if_full(self, session: Session, memory: int) -> None:
+        if memory > (room := repository.smallest_worker_memory(session) or self.settings.job_memory_bytes):
+            raise InputError(
+                f"This job needs about {memory / 1e6:,.0f} MB of memory, and a worker has {room / 1e6:,.0f} MB for "
+                "jobs. Use fewer rows, columns, units or members, or workers with more memory "
+                "(SOMFUSE_JOB_MEMORY_BYTES)."
+            )
+        if repository.count(session, Job.status == "queued") >= (limit := self.settings.max_queued_jobs):
+            raise Busy(f"{limit:,} jobs are queued, which is the limit. Try again later.", {"Retry-After": "5"})

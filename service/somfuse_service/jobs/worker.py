@@ -4,7 +4,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,10 +15,10 @@ from sqlalchemy.exc import DBAPIError
 
 from somfuse.errors import SomfuseError
 from somfuse_service import logs
-from somfuse_service.db.engine import APPLICATION, is_outage, new_id
+from somfuse_service.db.engine import APPLICATION, Database, is_outage, new_id
 from somfuse_service.jobs import heartbeats, queues, repository
 from somfuse_service.jobs.execution import Batches, Execution, Stopped
-from somfuse_service.jobs.kinds import Sweep, Work
+from somfuse_service.jobs.kinds import Work
 from somfuse_service.jobs.models import UNFINISHED, Job
 from somfuse_service.jobs.service import Jobs
 from somfuse_service.memory import Budget
@@ -33,11 +33,11 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    """DBOS is global, so a process has one worker at a time."""
+    """DBOS is global, so a process has one worker at a time. `tidy` deletes what killed processes left behind."""
 
-    def __init__(self, jobs: Jobs, sweeps: Sequence[Sweep]) -> None:
+    def __init__(self, jobs: Jobs, tidy: Callable[[Database], None]) -> None:
         self.id = new_id("worker")
-        self._jobs, self._database, self._sweeps = jobs, jobs.database, sweeps
+        self._jobs, self._database, self._tidy = jobs, jobs.database, tidy
         self._budget = Budget(jobs.settings.job_memory_bytes)
         self._beat_seconds = jobs.settings.heartbeat_seconds
         self._executions: set[Execution] = set()
@@ -245,8 +245,7 @@ class Worker:
         self._loaded = {job_id: work for job_id, work in self._loaded.copy().items() if job_id in unfinished}
         ended = [workflow.workflow_id for workflow in self._list(status=ENDED, name=queues.WORKFLOW, limit=1000)]
         self._database.workflows.delete_workflows(ended, delete_children=True)
-        for sweep in self._sweeps:
-            sweep(self._database)
+        self._tidy(self._database)
 
 
 def _refuse_pickle(_: str) -> None:

@@ -51,14 +51,14 @@ class ProjectResult(BaseModel):
 
 def check(session: Session, request: ProjectRequest) -> Accepted[ProjectRequest]:
     dataset = datasets.get(session, request.dataset_id)
-    schema = dataset.schema
-    if unknown := [name for name in request.keep if name not in schema.names]:
+    empty, present = dataset.schema.empty_table(), dict.fromkeys(dataset.schema.names)
+    if unknown := [name for name in request.keep if name not in present]:
         raise InputError(
-            f"keep names {format_list(unknown)}, but the dataset's columns are {format_list(schema.names, 20)}."
+            f"keep names {format_list(unknown)}, but the dataset's columns are {format_list(present, 20)}."
         )
     stored = repository.find(session, request.map)
     model = repository.load(session, stored.id)
-    request.project(model, clusterings.get(session, stored.id, model, request.clustering), schema.empty_table())
+    request.project(model, clusterings.get(session, stored.id, model, request.clustering), empty)
     resolved = {"map": stored.id, "name": request.name or nearest(f"{dataset.name} on {stored.name}")}
     memory, seconds = _CHUNKS_IN_MEMORY * chunks.CHUNK_BYTES, dataset.rows * _seconds_per_row(model, request)
     return Accepted(request.model_copy(update=resolved), [dataset.id, stored.id], memory, seconds)
@@ -73,11 +73,8 @@ class Projecting:
     """A long job's parts are spans of rows, whose results wait in the database until the last step joins them."""
 
     def __init__(self, database: Database, request: ProjectRequest) -> None:
-        self._database, self._request, self._table = (
-            database,
-            request,
-            datasets.StoredTable(database, request.dataset_id),
-        )
+        self._database, self._request = database, request
+        self._table = datasets.StoredTable(database, request.dataset_id)
         with database.reading() as session:
             self._model = repository.load(session, request.map)
             self._clustering = clusterings.get(session, request.map, self._model, request.clustering)
@@ -116,12 +113,10 @@ class Projecting:
 
     def _tables(self, span: slice, notes: dict[str, None], progress: Progress) -> Iterator[pa.Table]:
         model, present = self._model, set(self._table.schema.names)
-        id_column = model.spec.columns.id if model.spec else None
-        if id_column and id_column not in present:
-            notes[f"The dataset lacks the map's id column {id_column!r}. Use keep to copy another."] = None
-        copied = [
-            name for name in dict.fromkeys([id_column, *self._request.keep]) if name is not None and name in present
-        ]
+        ids = [model.spec.columns.id] if model.spec and model.spec.columns.id else []
+        if not present.issuperset(ids):
+            notes[f"The dataset lacks the map's id column {ids[0]!r}. Use keep to copy another."] = None
+        copied = [name for name in dict.fromkeys(ids + self._request.keep) if name in present]
         wanted = dict.fromkeys([*model.encoding.inputs(present), *filter(None, [model.series, model.time]), *copied])
         tables = self._table.chunks([name for name in wanted if name in present], span.start, span.stop)
         history = History(span.start)

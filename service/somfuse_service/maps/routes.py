@@ -12,7 +12,7 @@ from somfuse_service.http.dependencies import AppDatabase
 from somfuse_service.http.paging import Page, Paging
 from somfuse_service.http.responses import json_response
 from somfuse_service.maps import repository
-from somfuse_service.maps.catalog import AppCatalog, FoundMap
+from somfuse_service.maps.catalog import FoundMap
 from somfuse_service.maps.models import MapRow
 from somfuse_service.maps.names import AliasName, Name, normal
 from somfuse_service.maps.schemas import EXAMPLE_NAME, Alias, AliasTarget, MapInfo, Ref, UnitTable, path_like
@@ -59,9 +59,9 @@ def get_units(
 
 @router.get("/{ref}/metrics", response_model_exclude_defaults=True)
 @access.read
-def get_metrics(ref: Ref, catalog: AppCatalog) -> Metrics:
+def get_metrics(ref: Ref, stored: FoundMap) -> Metrics:
     """The fused map beside its members and a single map, on training and held-out rows."""
-    if metrics := catalog.find(ref).model.metrics:
+    if metrics := stored.model.metrics:
         return metrics
     raise NotFound(f"The map {ref!r} is an imported codebook, which comes without measures.")
 

@@ -22,10 +22,10 @@ from somfuse_service.errors import TooLarge
 from somfuse_service.http import access, idempotency, parsing
 from somfuse_service.http.dependencies import AppDatabase, AppSettings
 from somfuse_service.maps import clusterings, names, repository
-from somfuse_service.maps.catalog import AppCatalog
+from somfuse_service.maps.catalog import ClusteredMap
 from somfuse_service.maps.models import MapRow
 from somfuse_service.maps.names import Name
-from somfuse_service.maps.schemas import MapInfo, Ref
+from somfuse_service.maps.schemas import MapInfo
 
 router = APIRouter(prefix="/maps", tags=["maps"])
 
@@ -40,14 +40,9 @@ _FILE = {"schema": FILE, "example": "2 rect 2 1 gaussian\n0 0\n1 1\n"}
     responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
 )
 @access.read
-def export_map(
-    ref: Ref,
-    catalog: AppCatalog,
-    format: Literal["json", "cod", "onnx"] = "json",
-    clustering: Annotated[Name | None, Query(description="The one that an ONNX model gives")] = None,
-) -> Response:
-    """`json` holds all of the map. SOM_PAK's `cod` and `onnx` hold less, and refuse a map that they would get wrong."""
-    stored = catalog.find(ref, clustering)
+def export_map(stored: ClusteredMap, format: Literal["json", "cod", "onnx"] = "json") -> Response:
+    """`json` holds all of the map. SOM_PAK's `cod` and `onnx` hold less, and refuse a map that they would get wrong.
+    `clustering` is the one that an ONNX model gives."""
     with stored.database.reading() as session:
         model = clusterings.attach(session, stored.id, stored.model)
     if format == "onnx":
