@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, ward
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score as ari
 
 from somfuse._util import threads
-from somfuse.clustering import CLUSTERERS, clusters
+from somfuse.clustering import CLUSTERERS, clusters, neighbours
 from somfuse.clustering.borders import Borders
-from somfuse.clustering.lloyd import kmeans, lloyd
+from somfuse.clustering.lloyd import kmeans, lloyd, seeds
 from somfuse.clustering.microclusters import FEWEST_ROWS, Division, Microclusters
 from somfuse.clustering.neighbours import NeighbourGraph
 from somfuse.clustering.stability import stability
@@ -111,17 +112,37 @@ def test_wards_method_is_scipys_with_rows_repeated_by_weight():
     assert ari(found.repeat(weights), fcluster(ward(means.repeat(weights, 0)), 5, "maxclust")) == 1
 
 
-def test_the_summed_graph_is_that_of_brute_force():
+def test_the_summed_graph_is_that_of_brute_force(monkeypatch):
+    monkeypatch.setattr(neighbours, "_JITTER", 0)
     rng = np.random.default_rng(0)
-    points, labels, weights = rng.normal(size=(100, 3)).astype(np.float32), np.arange(100) % 7, rng.uniform(1, 2, 100)
+    points, labels, weights = rng.normal(size=(100, 3)).astype(np.float32), np.arange(100) // 15, rng.uniform(1, 2, 100)
     ranks = cdist(points, points).argsort(1).argsort(1) - 1
     listed = np.where((ranks >= 0) & (ranks < 20), np.exp(-4 * ranks / 20), 0)
     edges = (np.sqrt(listed * listed.T) + 0.05 * (listed + listed.T)) * np.sqrt(np.outer(weights, weights))
     expected = np.eye(7)[labels].T @ edges @ np.eye(7)[labels]
-    graph, found = NeighbourGraph.of(points), np.zeros((7, 7))
-    pairs, (found[*pairs],), _ = graph.sum_over(labels, [weights])
+    graph, found = NeighbourGraph.of(points, labels, rng), np.zeros((7, 7))
+    pairs, (found[*pairs], _), _ = graph.sum_over(labels, weights, weights)
     np.testing.assert_allclose(found + found.T, expected, rtol=1e-5)
     assert graph.dimension == pytest.approx(3, abs=0.6)
+
+
+def test_the_cells_near_a_row_hold_nearly_all_its_neighbours():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(8000, 4)).astype(np.float32)
+    cells = cdist(points, seeds(points, np.ones(8000), 150, rng)).argmin(1)
+    points, cells = points[cells.argsort()], np.sort(cells)
+    found, exact = NeighbourGraph.of(points, cells, rng).others, KDTree(points).query(points, 41)[1][:, 1:]
+    assert (found[:, :, None] == exact[:, None]).any(2).mean() > 0.99
+
+
+@pytest.mark.parametrize(("width", "k"), [(1, 5), (3, 70), (40, 33)])
+def test_seeds_are_those_of_a_plain_search(width, k):
+    points, weights = np.random.default_rng(0).normal(size=(500, width)).astype(np.float32), np.linspace(1, 2, 500)
+    chances = weights / np.random.default_rng(1).exponential(size=500)
+    expected = [chances.argmax()]
+    while len(expected) < k:
+        expected.append((chances * cdist(points, points[expected], "sqeuclidean").min(1)).argmax())
+    assert np.array_equal(seeds(points, weights, k, np.random.default_rng(1)), points[expected])
 
 
 @pytest.mark.parametrize(("power", "by_distance"), [(1.0, False), (0.5, False), (0.0, True)])
@@ -130,7 +151,7 @@ def test_a_tree_and_its_prunings_are_those_of_brute_force(power, by_distance):
     means, graph, heights = rng.normal(size=(12, 2)), rng.random((12, 12)) ** 4, rng.normal(size=12)
     graph = (graph + graph.T) / (2 * graph.sum())
     densities, volumes = graph * (heights + heights[:, None]), graph.sum(1)
-    tree = Tree.grow(graph, densities, cdist(means, means, "sqeuclidean"), power, by_distance)
+    (tree,) = Tree.grow(graph, densities, cdist(means, means, "sqeuclidean"), [(power, by_distance)])
 
     def score(a, b):
         apart = np.sum(np.subtract(*(np.average(means[g], 0, volumes[g]) for g in (a, b))) ** 2) if by_distance else 1
@@ -144,7 +165,7 @@ def test_a_tree_and_its_prunings_are_those_of_brute_force(power, by_distance):
         sizes = np.array([volumes[a].sum(), volumes[b].sum()])
         sparser = min(densities[a].sum() / sizes[0], densities[b].sum() / sizes[1])
         assert (cut, entropy) == pytest.approx((2 * graph[between].sum(), -sizes @ np.log(sizes / sizes.sum())))
-        assert depth == pytest.approx(sparser - densities[between].sum() / graph[between].sum())
+        assert depth == pytest.approx(sparser - densities[between].sum() / graph[between].sum(), abs=1e-6)
         assert all(len(set(tree.labels(np.arange(12 - len(left), 11))[each])) == 1 for each in left)
         below = [np.add(x, y) + np.array([cut, entropy]) for x in options[tuple(a)] for y in options[tuple(b)]]
         options[tuple(a + b)] = [(0, 0), *below]
@@ -190,6 +211,7 @@ CONTINUA = {
     "uniform": lambda rng: rng.random((1000, 3)),
     "whole numbers": lambda rng: rng.normal(scale=2, size=(3000, 2)).round(),
     "only flags": lambda rng: rng.random((2000, 4)) < [0.5, 0.3, 0.1, 0.03],
+    "many flags": lambda rng: rng.random((2000, 8)) < np.linspace(0.1, 0.5, 8),
     "a rare flag": lambda rng: np.column_stack([rng.normal(size=(1000, 3)), np.arange(1000) % 50 == 0]),
 }
 

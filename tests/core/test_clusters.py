@@ -257,7 +257,7 @@ def test_a_merge_of_real_clusters_is_stable_and_a_split_finds_them_again(model):
     split = choose(model, Choice(split=0), merged)
     assert clusters_of(model, rows, split).tolist() == np.array([0, 1, 3, 2])[truth].tolist()
     assert min(*merged.stability, *split.stability) > 0.95
-    assert choose(model, Choice(split=0)).stability[[0, 4]].mean() < 0.9
+    assert np.mean([choose(model, Choice(split=each)).stability[[each, 4]] for each in range(4)]) < 0.9
 
 
 def test_sizes_and_profiles_are_of_the_whole_table_with_its_weights_and_label():

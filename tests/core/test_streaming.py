@@ -129,3 +129,17 @@ def test_a_class_of_a_few_rows_in_a_long_table_is_learnt():
     model = fit(pa.table({"a": rows[:, 0], "b": rows[:, 1], "label": labels}), Spec(**SMALL))
     assert model.hits.sum() == COUNT
     assert project(model, [[9, 9], [0, 0]], ["label"]).results["label"].tolist() == ["rare", "usual"]
+
+
+def test_predictions_learn_from_the_rows_that_the_sample_left_out():
+    """Outside the sample the targets are 3 higher, and the group at 9 is three times as wide."""
+    spec = Spec(columns={"features": ["a", "b"], "label": "label", "target": "c"}, **SMALL)
+    source, outside = Source.of(TABLE), np.ones(COUNT, bool)
+    outside[source.sample(source.head(), spec)[1]] = False
+    table = TABLE.to_pandas()
+    table.loc[outside, "c"] += 3
+    table.loc[outside & (table["label"] == "y"), "a"] = 3 * table["a"] - 18
+    results = project(fit(table, spec), [[0, 0], [4, 0], [14, 0], [-5, 0]], ["target", "label", "anomaly"]).results
+    assert results["target"][0] == pytest.approx(2, abs=0.3)
+    assert results["label"][:2].tolist() == ["x", "y"]
+    assert results["is_anomaly"][2:].tolist() == [False, True]

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import operator
 import os
 import threading
 from collections import deque
@@ -11,7 +12,7 @@ from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -19,6 +20,7 @@ from somfuse._util import cgroups
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 _MOST_STREAMED = 4
 _VALUES_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 1 << 21, 4096
 
@@ -111,6 +113,13 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
     if failure:
         raise failure
     return [results[index] for index in range(len(items))]
+
+
+def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+    """What two functions give, run side by side."""
+    tasks: list[Callable[[], Any]] = [first, second]
+    one, other = each(operator.call, tasks)
+    return one, other
 
 
 def prefetch(items: Iterable[Item]) -> Generator[Item]:

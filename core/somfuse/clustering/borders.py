@@ -15,7 +15,9 @@ from somfuse.io.records import Reader, Record
 from somfuse.kernels.search import Search
 
 MOST_SPLITS = 100
-_ROWS_AT_ONCE = 4096
+FIRST_SETS, CLEAR_VOTE = 3, 2.625
+"""A row to which the first sets give so many votes for one part is far from a border, and needs no more."""
+_ROWS_AT_ONCE = 8192
 
 
 class Assignment(NamedTuple):
@@ -39,23 +41,23 @@ class Rule:
     def k(self) -> int:
         return self.shares[0].shape[1]
 
-    def vote(self, points: Floats32, in_full: bool = True) -> Floats:
-        """Points × parts, adding up to 1. The points are in this rule's space.
-
-        Unless `in_full`, a point's vote ends once it has an absolute majority, so only its winner is right.
-        """
+    def vote(self, points: Floats32) -> Floats:
+        """Points × parts, adding up to 1. The points are in this rule's space."""
         if self.variance:
             centres, present = self.prototypes[0].astype(np.float64), ~np.isnan(points)
             scores = centres @ np.where(present, points, 0).T - centres**2 @ present.T / 2
             votes = np.exp((scores - scores.max(0)) / self.variance).T
         else:
-            votes = np.zeros((len(points), self.k))
-            majority, undecided = len(self.shares) // 2 + 1, None
-            for at, (shares, search) in enumerate(zip(self.shares, self._searches, strict=True)):
-                if at == majority and not in_full:
-                    undecided = np.flatnonzero(votes.max(1) < majority - 0.25)
-                votes[slice(None) if undecided is None else undecided] += shares.take(search.bmus(points, undecided), 0)
+            votes = self._add_votes(points, slice(FIRST_SETS))
+            if len(self.shares) > FIRST_SETS and len(unclear := np.flatnonzero(votes.max(1) < CLEAR_VOTE)):
+                votes[unclear] += self._add_votes(points[unclear], slice(FIRST_SETS, None))
         return votes / np.maximum(votes @ np.ones((self.k, 1)), 1e-300)
+
+    def _add_votes(self, points: Floats32, sets: slice) -> Floats:
+        votes = np.zeros((len(points), self.k))
+        for shares, search in zip(self.shares[sets], self._searches[sets], strict=True):
+            votes += shares.take(search.bmus(points), 0)
+        return votes
 
     @cached_property
     def _searches(self) -> list[Search]:
@@ -121,17 +123,17 @@ class Borders:
     def renumber(self, numbers: Ints) -> Self:
         return replace(self, clusters=np.append(numbers, -1)[self.clusters])
 
-    def assign(self, rows: Floats32, in_full: bool = True) -> Assignment:
+    def assign(self, rows: Floats32) -> Assignment:
         """Rows in model space, by the values that they have."""
         parts = threads.each(
-            lambda part: self._assign(rows[part], in_full), threads.slices(len(rows), _ROWS_AT_ONCE) or [slice(0)]
+            lambda part: self._assign(rows[part]), threads.slices(len(rows), _ROWS_AT_ONCE) or [slice(0)]
         )
         return parts[0] if len(parts) == 1 else Assignment(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _assign(self, rows: Floats32, in_full: bool) -> Assignment:
+    def _assign(self, rows: Floats32) -> Assignment:
         nodes, chances, first = np.zeros(len(rows), np.int64), np.ones((len(self.clusters), len(rows))), 1
         for parents, rule, _ in self.splits:
-            votes = rule.vote(rule.space.transform(rows), in_full)
+            votes = rule.vote(rule.space.transform(rows))
             nodes = np.where((nodes == parents[:, None]).any(0), first + votes.argmax(1), nodes)
             chances[first : first + rule.k] = chances[parents].sum(0) * votes.T
             first += rule.k

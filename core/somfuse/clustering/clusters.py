@@ -41,9 +41,9 @@ class Clustering:
     def k(self) -> int:
         return len(self.names)
 
-    def assign(self, rows: Floats32, bmus: Ints, in_full: bool = True) -> Assignment:
-        """The clusters of rows in model space. Unless `in_full`, it is quicker and the probabilities are rough."""
-        return self.borders.assign(rows, in_full) if self.borders else Assignment(self.units[bmus], np.ones(len(bmus)))
+    def assign(self, rows: Floats32, bmus: Ints) -> Assignment:
+        """The clusters of rows in model space."""
+        return self.borders.assign(rows) if self.borders else Assignment(self.units[bmus], np.ones(len(bmus)))
 
     def as_borders(self, map: Map, unit_means: Floats32) -> Borders:
         """Its own, or else those of its units."""
@@ -141,7 +141,7 @@ def count(clusterings: Sequence[Clustering], map: Map, chunks: Iterable[Chunk], 
         if (blank := (bmus := map.bmus(chunk.rows) if chunk.bmus is None else chunk.bmus) < 0).any():
             chunk, bmus = chunk.take(~blank), bmus[~blank]
         for at, each in enumerate(clusterings):
-            clusters = each.assign(chunk.rows, bmus, in_full=False).clusters
+            clusters = each.assign(chunk.rows, bmus).clusters
             plain = ClusterTotals.of(chunk._replace(weights=None), clusters, each.k, classes)
             unweighted[at] += plain
             totals[at] += plain if chunk.weights is None else ClusterTotals.of(chunk, clusters, each.k, classes)

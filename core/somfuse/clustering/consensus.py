@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from somfuse._util.arrays import Floats, Floats32, Ints
+from somfuse._util.arrays import Floats, Floats32, Ints, distinct_rows
 from somfuse.clustering.borders import Rule
 from somfuse.clustering.microclusters import Microclusters
 
@@ -18,7 +18,8 @@ def consensus(data: Microclusters, partitions: Sequence[Ints]) -> Rule:
     """`partitions` has the cluster of each micro-cluster, for each division."""
     k = int(max(labels.max() for labels in partitions)) + 1
     ballots = np.column_stack([labels[homes] for labels, homes in zip(partitions, data.homes, strict=True)])
-    distinct, places = np.unique(ballots, axis=0, return_inverse=True)
+    firsts, places = distinct_rows(ballots)
+    distinct = ballots[firsts]
     weights, (count, each) = np.bincount(places, data.weights), distinct.shape
     slots = distinct + k * np.arange(each)  # a column for each cluster of each division
     votes = scipy.sparse.csr_array((np.ones(slots.size), slots.ravel(), np.arange(count + 1) * each), (count, each * k))

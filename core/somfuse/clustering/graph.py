@@ -4,7 +4,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-import scipy
+from scipy.spatial.distance import pdist, squareform
 
 from somfuse._util import threads
 from somfuse._util.arrays import Floats, Ints
@@ -80,12 +80,12 @@ def natural_clusters(data: Microclusters) -> tuple[int, float | None]:
 def _trees(division: Division) -> list[Tree]:
     """A cut counts for less if it runs through a valley, by as much of its depth as chance cannot explain."""
     size, edges = len(division.means), division.edges / (2 * division.edges.sum(dtype=np.float64) or 1)
-    graph, densities = np.zeros((2, size, size))
+    (graph, densities), (first, second) = np.zeros((2, size, size), np.float32), division.pairs
     for matrix, values in (graph, edges), (densities, edges * division.densities):
-        matrix[*division.pairs] = values
-        matrix += matrix.T
-    squared = scipy.spatial.distance.cdist(division.means, division.means, "sqeuclidean")
-    trees = [Tree.grow(graph, densities, squared / (squared.mean() or 1), *linkage) for linkage in _LINKAGES]
+        matrix[first, second] = values
+        matrix[second, first] += values
+    squared = squareform(pdist(division.means, "sqeuclidean"))
+    trees = Tree.grow(graph, densities, (squared / (squared.mean() or 1)).astype(np.float32), _LINKAGES)
     for tree in trees:
         depths = tree.depths - 1 / np.sqrt(_VALLEY_ROWS + tree.cuts * division.rows)
         tree.cuts[:] *= np.exp(-_VALLEY * depths.clip(*_DEPTHS))

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from somfuse._util import threads
-from somfuse._util.arrays import Bools, Floats, Floats32, Ints
+from somfuse._util.arrays import Bools, Floats, Floats32, Ints, distinct_rows
 from somfuse.clustering.lloyd import kmeans, seeds
 from somfuse.clustering.neighbours import NeighbourGraph
 from somfuse.clustering.space import Space
@@ -77,26 +77,27 @@ class Microclusters:
         kept = kept[labels[kept].argsort(kind="stable")]
         space = Space.fit(rows[kept], float(np.sqrt(np.mean(distances[kept] ** 2))), rng)
         points, copies, weights = space.transform(filled[kept]), copies[kept], weights[kept] / weights.mean()
-        graph = NeighbourGraph.of(points)
+        graph = NeighbourGraph.of(points, labels[kept], rng)
 
-        def divide(rng: np.random.Generator) -> tuple[Division, Division, float]:
+        def divide(rng: np.random.Generator) -> tuple[Division, Division, Ints]:
             labels, means = _divide(points, copies, rng)
             weightings = [weights, weights * rng.gamma(copies) / copies]
-            pairs, edges, densities = graph.sum_over(labels, weightings)
+            pairs, edges, densities = graph.sum_over(labels, *weightings)
             plain, resampled = (
                 Division(means, np.bincount(labels, each).astype(float), pairs, its_edges, densities, len(points))
                 for each, its_edges in zip(weightings, edges, strict=True)
             )
-            return plain, resampled, float(np.mean((points - means[labels]) ** 2))
+            return plain, resampled, labels
 
-        divisions, resamples, variances = zip(*threads.each(divide, rng.spawn(_DIVISIONS)), strict=True)
+        divisions, resamples, labellings = zip(*threads.each(divide, rng.spawn(_DIVISIONS)), strict=True)
+        variance = float(np.mean((points - divisions[0].means[labellings[0]]) ** 2))
         solutions = threads.each(lambda k: kmeans(points, weights, k, np.random.default_rng([seed, k])), _SMALL_KS)
         centres = {
             k: found.centres
             for k, found in zip(_SMALL_KS, solutions, strict=True)
             if np.bincount(found.labels, copies, k).min() >= FEWEST_ROWS
         }
-        return cls(space, divisions, resamples[:_RESAMPLES], float(np.mean(variances)), centres, graph.dimension, seed)
+        return cls(space, divisions, resamples[:_RESAMPLES], variance, centres, graph.dimension, seed)
 
     @classmethod
     def of_units(cls, map: Map, stats: UnitStats) -> Self:
@@ -104,7 +105,7 @@ class Microclusters:
         (means, weights), rng = stats.occupied, np.random.default_rng(0)
         size = min(max(_ROWS_PER_UNIT * len(means), 100), sample_size(means.shape[1]))
         picks = rng.permutation(np.arange(len(means)).repeat(np.ceil(size * weights / weights.sum()).astype(int)))
-        spreads = np.sqrt(nearest(means, None, 1)[1].sum(1, keepdims=True) / means.shape[1]) / 2
+        spreads = np.sqrt(nearest(means, means, 2)[1].sum(1, keepdims=True) / means.shape[1]) / 2
         rows = means[picks] + spreads[picks] * rng.standard_normal((len(picks), means.shape[1]))
         data = cls.of(rows.astype(np.float32), weights[picks] / np.bincount(picks)[picks], map, 0)
         return replace(data, resamples=())
@@ -214,9 +215,8 @@ def sample_size(width: int) -> int:
 
 def _distinct(rows: Floats32, weights: Floats) -> tuple[Floats32, Floats, Floats]:
     """Each different row with its count and its weight. Copies would be each other's only neighbours."""
-    keys = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}").ravel()
-    _, firsts, places, copies = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    return rows[firsts], copies.astype(float), np.bincount(places, weights).astype(float)
+    firsts, places = distinct_rows(rows)
+    return rows[firsts], np.bincount(places).astype(float), np.bincount(places, weights).astype(float)
 
 
 def _divide(points: Floats32, copies: Floats, rng: np.random.Generator) -> tuple[Ints, Floats32]:

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from somfuse._util import threads
 from somfuse._util.arrays import Floats, Floats32
 from somfuse.io.records import Reader, Record
 
@@ -22,7 +23,7 @@ class Space:
     @classmethod
     def fit(cls, rows: Floats32, radius: float, rng: np.random.Generator) -> Self:
         """Rows within `radius` are neighbours, so a step that is shorter cannot make a gap."""
-        steps = np.array([_step(column) for column in rows.T])
+        steps = np.array(threads.each(_step, np.ascontiguousarray(rows.T)))
         scales = np.divide(_STEP * radius, steps, out=np.ones(len(steps)), where=steps > _STEP * radius)
         scales = (scales / scales.max() if radius else np.ones(len(steps))).astype(np.float32)
         if len(scales) <= _WIDEST:
@@ -37,12 +38,13 @@ class Space:
 
     def transform(self, rows: Floats32) -> Floats32:
         """Missing values stay missing. On principal axes, the values present are stretched to make up for them."""
-        rows = rows * self.scales
         if self.axes is None:
-            return rows
-        present = ~np.isnan(rows)
-        stretch = rows.shape[1] / np.maximum(present.sum(1, keepdims=True), 1)
-        return (np.where(present, rows, 0) @ self.axes * stretch).astype(np.float32)
+            return rows * self.scales
+        points = rows @ (axes := self.scales[:, None] * self.axes)
+        partial = rows[incomplete := np.isnan(points[:, 0])]
+        stretch = rows.shape[1] / np.maximum(np.count_nonzero(~np.isnan(partial), axis=1, keepdims=True), 1)
+        points[incomplete] = np.nan_to_num(partial) @ axes * stretch
+        return points
 
     def invert(self, points: Floats32 | Floats) -> Floats32:
         return ((points if self.axes is None else points @ self.axes.T) / self.scales).astype(np.float32)

@@ -74,7 +74,7 @@ def _shuffle(rows: Floats32, spans: Sequence[slice], rng: np.random.Generator) -
 
 def _without_copies(rows: Floats32, shuffled: Floats32) -> Floats32:
     """A record entered twice lies next to itself, which is no pattern. Among few levels, equal rows are no copies."""
-    firsts, at_random = distinct_rows(rows), distinct_rows(shuffled)
+    firsts, at_random = distinct_rows(rows)[0], distinct_rows(shuffled)[0]
     are_copies = len(at_random) > 0.99 * len(rows) and len(firsts) >= _ENOUGH_ROWS
     return rows[np.sort(firsts)] if are_copies else rows
 

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from somfuse._util.parsing import MISSING
-from somfuse.clustering.borders import Borders
+from somfuse.clustering.borders import CLEAR_VOTE, FIRST_SETS, Borders
 from somfuse.clustering.clusters import Clustering
 from somfuse.errors import InputError
 from somfuse.maps.map import Map
@@ -198,7 +198,10 @@ def _assign(graph: _Graph, borders: Borders, rows: str, present: str, unit: str)
             graph("Gather", shares, _nearest(graph, graph.doubles(prototypes), points, known))
             for prototypes, shares in zip(rule.prototypes, rule.shares, strict=True)
         ]
-        part = graph("Add", graph("ArgMax", graph("Sum", *votes), axis=1, keepdims=0), first)
+        early = graph("Sum", *votes[:FIRST_SETS])
+        is_unclear = graph("Less", graph("ReduceMax", early, axes=[1]), np.float32(CLEAR_VOTE))
+        vote = graph("Where", is_unclear, graph("Sum", *votes), early)
+        part = graph("Add", graph("ArgMax", vote, axis=1, keepdims=0), first)
         node = graph("Where", graph("Gather", np.isin(range(first), parents), node), part, node)
         first += rule.k
     return graph("Gather", borders.clusters, node)

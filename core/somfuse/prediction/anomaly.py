@@ -12,17 +12,18 @@ from somfuse._util import threads
 from somfuse._util.arrays import Bools, Floats, Floats32, Ints
 from somfuse._util.limits import MAX_HELD_OUT
 from somfuse.io.records import Reader, Record
-from somfuse.prediction.base import Head, LabelledRows, Results, Training
+from somfuse.prediction.base import Head, LabelledRows, Learning, Results, Training
 from somfuse.prediction.conformal import Calibration
 from somfuse.prediction.coordinates import active_dimensions, feature_numbers
 from somfuse.prediction.density import Density, learn_density
-from somfuse.prediction.local_models import LocalModels
+from somfuse.prediction.local_models import Learner, LocalModels
 from somfuse.prediction.placement import Placement
 from somfuse.preprocessing import Encoding
 from somfuse.preprocessing.series import widening
 
 if TYPE_CHECKING:
     from somfuse.model import Model
+    from somfuse.training.splits import TrainingData
 
 _Fold = tuple[Ints, Ints, Floats | None]
 """The rows to learn from, the rows to score, and the extra variance to allow."""
@@ -60,32 +61,23 @@ class Anomaly(Head):
     """What a change in a constant column adds to the squared score."""
 
     @classmethod
-    def fit(cls, model: "Model", training: Training) -> "Anomaly":
+    def fit(cls, model: "Model", training: Training) -> Learning:
         data, rng, encoding = training.data, training.random(cls.name), training.data.encoding
         train, held, by_cut = data.train.only(), data.held.only(), data.extra_variances
         total, change_cost = len(train.rows) + len(held.rows), float(model.hits.sum())
         if len(held.rows) >= _ENOUGH_HELD_OUT and not by_cut:
             learner = learn_density(train, encoding, rng, total)
             scores = cls(model, Density.of(learner, encoding), Calibration.empty(), change_cost).scores(held.rows)
+            calibration = Calibration.of(scores, held.counted)
             learner.add(held)
-            return cls(model, Density.of(learner, encoding), Calibration.of(scores, held.counted), change_cost)
+        else:
+            learner = learn_density(every := train.join(held), encoding, rng, total)
+            calibration = _cross_calibrate(every, learner, data, rng, change_cost)
 
-        every = train.join(held)
-        whole = Density.of(learn_density(every, encoding, rng, total), encoding, by_cut.get(1))
-        folds = _later_blocks(every, by_cut, rng) if by_cut else _folds(len(every.rows), rng)
+        def finish(model: "Model") -> Anomaly:
+            return cls(model, Density.of(learner, encoding, by_cut.get(1)), calibration, change_cost)
 
-        def score(task: tuple[_Fold, np.random.Generator]) -> Floats:
-            (seen, unseen, extra_variance), stream = task
-            learner = learn_density(known := every.take(seen), encoding, stream, total)
-            density = Density.of(learner, encoding, extra_variance)
-            density = density if by_cut else replace(density, median_cost=whole.median_cost)
-            return _score(every.rows[unseen], density, Constants.of(known.rows, encoding), change_cost)
-
-        scores = np.concatenate(threads.each(score, zip(folds, rng.spawn(len(folds)), strict=True)))
-        if by_cut:
-            scores *= widening(np.array(len(scores) / encoding.preprocess.window))
-        calibration = Calibration.of(scores, every.counted[np.concatenate([fold[1] for fold in folds])])
-        return cls(model, whole, calibration, change_cost)
+        return Learning(lambda rows: learner.add(rows.only()), finish)
 
     @classmethod
     def of_codebook(cls, model: "Model") -> Self:
@@ -149,6 +141,27 @@ class Anomaly(Head):
 
 def _score(rows: Floats32, density: Density, constants: Constants, change_cost: float) -> Floats:
     return np.sqrt(density.costs(rows) + change_cost * constants.changes(rows).sum(1))
+
+
+def _cross_calibrate(
+    rows: LabelledRows, whole: Learner, data: "TrainingData", rng: np.random.Generator, change_cost: float
+) -> Calibration:
+    """On folds of the rows, or on the later blocks of a series. `whole` has learnt from them all."""
+    encoding, by_cut = data.encoding, data.extra_variances
+    folds = _later_blocks(rows, by_cut, rng) if by_cut else _folds(len(rows.rows), rng)
+    median_cost = None if by_cut else Density.of(whole, encoding).median_cost
+
+    def score(task: tuple[_Fold, np.random.Generator]) -> Floats:
+        (seen, unseen, extra_variance), stream = task
+        learner = learn_density(known := rows.take(seen), encoding, stream, len(rows.rows))
+        density = Density.of(learner, encoding, extra_variance)
+        density = replace(density, median_cost=median_cost or density.median_cost)
+        return _score(rows.rows[unseen], density, Constants.of(known.rows, encoding), change_cost)
+
+    scores = np.concatenate(threads.each(score, zip(folds, rng.spawn(len(folds)), strict=True)))
+    if by_cut:
+        scores *= widening(np.array(len(scores) / encoding.preprocess.window))
+    return Calibration.of(scores, rows.counted[np.concatenate([fold[1] for fold in folds])])
 
 
 def _folds(count: int, rng: np.random.Generator) -> list[_Fold]:

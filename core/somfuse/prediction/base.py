@@ -2,7 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -64,6 +64,14 @@ class Training(NamedTuple):
         return np.random.default_rng([self.seed, zlib.crc32(name.encode())])
 
 
+class Learning(NamedTuple):
+    """A head that is not finished, because it can learn from the rows that a long table's sample left out."""
+
+    add: Callable[[LabelledRows], None]
+    finish: Callable[["Model"], "Head"]
+    """Given the model as it will be stored."""
+
+
 class Head(ABC):
     """One word of `include`. A head that learns nothing needs only `name` and `predict`."""
 
@@ -72,8 +80,8 @@ class Head(ABC):
     """What `fit` measured on the held-out rows, before it learnt from them. The model's metrics keep them."""
 
     @classmethod
-    def fit(cls, model: "Model", training: Training) -> Self | None:
-        """From a model that lacks only its heads. None where there is nothing to learn."""
+    def fit(cls, model: "Model", training: Training) -> "Self | Learning | None":
+        """None where there is nothing to learn. So far the model has its spec, encoding, map and unit statistics."""
         return None
 
     @classmethod

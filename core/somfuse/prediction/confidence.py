@@ -37,8 +37,8 @@ class Confidence(Head):
 
     @classmethod
     def fit(cls, model: "Model", training: Training) -> Self | None:
-        measured = training.splits[0]
-        return cls(measured.mean(measured.match(model.map).squared)) if len(model.members) > 1 else None
+        measured, has_ensemble = training.splits[0], model.spec and model.spec.ensemble.size > 1
+        return cls(measured.mean(measured.match(model.map).squared)) if has_ensemble else None
 
     def predict(self, placement: Placement) -> Results:
         model, rows = placement.model, placement.active

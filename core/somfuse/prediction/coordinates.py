@@ -72,20 +72,24 @@ class Coordinates:
 
     def standardise(self, rows: Floats32) -> Floats32:
         values = rows if rows.shape[1] == len(self.dimensions) else rows.take(self.dimensions, axis=1)
-        return np.multiply(values - self.centre, self.scales, order="C")
+        values = np.subtract(values, self.centre, order="C")
+        return np.multiply(values, self.scales, out=values)
 
     def transform(self, rows: Floats32) -> Floats32:
         """A wide row becomes its components, and its distance from their span."""
         values = self.standardise(rows)
         if not len(self.noise):
             return values
-        missing, values = np.isnan(values), np.nan_to_num(values).clip(-1e15, 1e15)
+        missing, present = np.isnan(values.clip(-1e15, 1e15, out=values)), np.ones(len(values))
+        values[missing] = 0
         scores = values @ self.basis
         for row in np.flatnonzero(missing.any(1)):  # probabilistic PCA
-            lost = self.basis[missing[row]].astype(float)
+            lost, present[row] = self.basis[missing[row]].astype(float), 1 - missing[row].mean()
             scores[row] = np.linalg.solve(np.diag(1.0001 + self.noise) - lost.T @ lost, scores[row]) * (1 + self.noise)
-        rest = np.square(np.where(missing, 0, values - scores @ self.basis.T)).sum(1, float)
-        return np.column_stack([scores, np.sqrt(rest / (1 - missing.mean(1)).clip(1e-9))]).astype(np.float32)
+        values -= scores @ self.basis.T
+        values[missing] = 0
+        distances = np.sqrt(np.einsum("ij,ij->i", values, values) / present.clip(1e-9))
+        return np.column_stack([scores, distances.astype(np.float32)])
 
     def reconstruct(self, points: Floats32) -> Floats32:
         """A wide row's standardised values, as probabilistic PCA expects them."""

@@ -1,7 +1,7 @@
 """Labels for new rows, with calibrated probabilities that are low for a row unlike any labelled one."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, NamedTuple, Self
 
 import numpy as np
 import scipy
@@ -15,10 +15,10 @@ from somfuse.evaluation.metrics import label_votes
 from somfuse.io.records import Reader, Record
 from somfuse.maps.map import Map
 from somfuse.prediction import supervised
-from somfuse.prediction.base import Head, LabelledRows, Results, Training
+from somfuse.prediction.base import Head, LabelledRows, Learning, Results, Training
 from somfuse.prediction.conformal import Calibration
 from somfuse.prediction.coordinates import active_dimensions
-from somfuse.prediction.local_models import LocalModels, in_parts
+from somfuse.prediction.local_models import Learner, LocalModels, in_parts
 from somfuse.prediction.placement import Placement
 from somfuse.prediction.regions import FEWEST_ROWS
 from somfuse.preprocessing import Encoding
@@ -90,7 +90,7 @@ class Labels(Head):
         return cls(classes, shares, Classifier(models))
 
     @classmethod
-    def fit(cls, model: "Model", training: Training) -> Self | None:
+    def fit(cls, model: "Model", training: Training) -> Self | Learning | None:
         data, count, rng = training.data, len(training.data.classes), training.random(cls.name)
         if (labels := data.train.labels) is None:
             return None
@@ -101,13 +101,25 @@ class Labels(Head):
         if np.median(np.bincount(labels[known])[labels[known]]) < 2 * FEWEST_ROWS:  # too few for regions of their own
             by_units = cls.of_units(data.classes, model.map, data.encoding, votes + 1 / count)
             return replace(by_units, measures=_measure(in_parts(by_units._decide, holdout.rows)[0], holdout))
-        models, validation, held = supervised.learn(train, holdout, data.encoding, count, rng)
-        classifier = Classifier.calibrate(models, validation)
-        shares = in_parts(models.predict, model.map.codebook)[1]
-        full = np.bincount(training.bmus[known], minlength=model.map.units) >= FEWEST_ROWS
-        shares[full] = votes[full] / votes[full].sum(1, keepdims=True)
-        gate, level = _fit_gate(data.train, data.held, data.encoding, rng)
-        return cls(data.classes, shares.clip(0, 1), classifier, gate, level, _measure(held.outputs.argmax(1), holdout))
+        learner, validation, held = supervised.learn(train, holdout, data.encoding, count, rng)
+        gate = _Gate.start(data.train, data.held, data.encoding, rng)
+
+        def add(rows: LabelledRows) -> None:
+            learner.add(rows.only(labels=rows.labels))
+            if gate:
+                gate.learner.add(_by_labelled(rows))
+
+        def finish(model: "Model") -> Labels:
+            classifier = Classifier.calibrate(learner.estimate(), validation)
+            shares = in_parts(classifier.models.predict, model.map.codebook)[1]
+            full = np.bincount(training.bmus[known], minlength=model.map.units) >= FEWEST_ROWS
+            shares[full] = votes[full] / votes[full].sum(1, keepdims=True)
+            labels = cls(
+                data.classes, shares.clip(0, 1), classifier, measures=_measure(held.outputs.argmax(1), holdout)
+            )
+            return gate.finish(labels) if gate else labels
+
+        return Learning(add, finish)
 
     @classmethod
     def default(cls) -> Self:
@@ -139,18 +151,32 @@ class Labels(Head):
         return cls(classes, shares, classifier, Classifier.load(record.child("gate"), width, 2), level)
 
 
-def _fit_gate(
-    train: LabelledRows, holdout: LabelledRows, encoding: Encoding, rng: np.random.Generator
-) -> tuple[Classifier | None, float]:
-    """None if labels seem to be missing at random."""
-    train, holdout = (rows.only(labels=np.asarray(rows.labels).clip(max=0) + 1) for rows in (train, holdout))
-    if np.count_nonzero(train.labels == 0) < _FEWEST_UNLABELLED:
-        return None, 1.0
-    models, validation, _ = supervised.learn(train, holdout, encoding, 2, rng)
-    gate, labelled = Classifier.calibrate(models, validation), np.asarray(validation.rows.labels, bool)
-    probabilities = _sharpen(validation.outputs, gate.sharpness, gate.floor)[:, 1]
-    has_skill = np.mean((probabilities - labelled) ** 2) < (1 - _LEAST_SKILL) * labelled.var()
-    return (gate, float(probabilities[labelled].mean())) if has_skill else (None, 1.0)
+class _Gate(NamedTuple):
+    """In training."""
+
+    learner: Learner
+    validation: supervised.Validation
+
+    @classmethod
+    def start(
+        cls, train: LabelledRows, held: LabelledRows, encoding: Encoding, rng: np.random.Generator
+    ) -> Self | None:
+        if np.count_nonzero(np.asarray(train.labels) < 0) < _FEWEST_UNLABELLED:
+            return None
+        return cls(*supervised.learn(_by_labelled(train), _by_labelled(held), encoding, 2, rng)[:2])
+
+    def finish(self, labels: Labels) -> Labels:
+        """They get no gate if labels seem to be missing at random."""
+        gate = Classifier.calibrate(self.learner.estimate(), self.validation)
+        labelled = np.asarray(self.validation.rows.labels, bool)
+        probabilities = _sharpen(self.validation.outputs, gate.sharpness, gate.floor)[:, 1]
+        has_skill = np.mean((probabilities - labelled) ** 2) < (1 - _LEAST_SKILL) * labelled.var()
+        return replace(labels, gate=gate, gate_level=float(probabilities[labelled].mean())) if has_skill else labels
+
+
+def _by_labelled(rows: LabelledRows) -> LabelledRows:
+    """Class 1 for the rows that have a label, and class 0 for the others."""
+    return rows.only(labels=np.asarray(rows.labels).clip(max=0) + 1)
 
 
 def _sharpen(shares: Floats32, sharpness: float, floor: float) -> Floats32:

@@ -78,8 +78,9 @@ class Learner:
         self.sample = self._complete(sample, self._points)
 
     def add(self, rows: LabelledRows) -> None:
-        for part in threads.slices(len(rows.rows), _VALUES_PER_CHUNK // rows.rows.shape[1] + 1):
-            chunk = self._complete(rows.take(part), self.coordinates.transform(rows.rows[part]))
+        for part in threads.row_slices(*rows.rows.shape):
+            (points,) = in_parts(lambda some: [self.coordinates.transform(some)], rows.rows[part])
+            chunk = self._complete(rows.take(part), points)
             threads.each(lambda member, chunk=chunk: member.add(chunk), self.members)  # type: ignore[misc]
 
     def estimate(self, extra_variance: Floats | float = 0.0) -> LocalModels:

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from somfuse._util.arrays import Floats, Floats32, Ints
 from somfuse.kernels.compiling import Doubles1, Doubles2, Ints1, OutDoubles2, Singles2, kernel
 from somfuse.kernels.lanes import LANES, fma, load, splat, store, subtract
+from somfuse.kernels.search import Search
 from somfuse.prediction.base import LabelledRows
 from somfuse.prediction.mixture import Mixture
 
@@ -21,6 +22,7 @@ _WIDE_RANK, _MOST_COVARIANCES = 32, 150_000
 _DOMINANT = 0.8  # of a region's variance in a column, from one row
 _TARGET_SCALE = 0.3  # on the regions, beside all the features
 _LEAST_VARIANCE = 1e-4
+_BATCH = 128  # rows whose products one call of BLAS adds up
 _MASS, _REMOTENESS = 0.07, 0.2  # of the distance to measure, and its weight beside the cost
 
 
@@ -56,7 +58,7 @@ class Regions:
         classes: int = 0,
     ) -> None:
         self._settings, self._columns = hyperparameters, np.arange(sample.rows.shape[1])[columns]
-        self._scales = np.full(len(self._columns), scales, np.float32)
+        self._selection, self._scales = columns, np.full(len(self._columns), scales, np.float32)
         points, self._targets = self._points(sample), int(sample.targets is not None)  # a leading column
         self._cell_scales = np.full(points.shape[1], cell_scales, np.float32)
         if self._targets:
@@ -74,7 +76,8 @@ class Regions:
         points, weights = self._points(rows), rows.counted
         regions = self._assign(points * self._cell_scales, rows.labels)
         moments = self._sums, self._squares, self._products, self._extremes, self._extreme_weights
-        _add_moments(points, regions, weights, self._origins, *moments)
+        order, ends = regions.astype(np.int16).argsort(kind="stable"), np.bincount(regions).cumsum()
+        _add_moments(points, order, ends, weights, self._origins, *moments)
         self._weights += np.bincount(regions, weights, len(self._weights))
         if rows.labels is not None:
             np.add.at(self._votes, (regions, rows.labels), weights)
@@ -125,7 +128,7 @@ class Regions:
         return Mixture(self._columns, self._scales, ones, locations, packed, table, power, shares)
 
     def _points(self, rows: LabelledRows) -> Floats32:
-        points = rows.rows.take(self._columns, axis=1) * self._scales
+        points = np.multiply(rows.rows[:, self._selection], self._scales, order="C")
         return points if rows.targets is None else np.hstack([rows.targets[:, None], points], dtype=np.float32)
 
     def _partition(self, points: Floats32, sample: LabelledRows, rng: np.random.Generator, classes: int) -> None:
@@ -150,7 +153,8 @@ class Regions:
                 return
 
     def _assign(self, points: Floats32, labels: Ints | None) -> Ints:
-        labels = np.zeros(len(points), np.int64) if labels is None else labels
+        if labels is None:
+            return Search(self._centres).bmus(points)
         bounds = np.searchsorted(self._owners, np.arange(labels.max(initial=0) + 2))
         centres = np.zeros((points.shape[1], len(self._owners) + LANES), np.float32)
         centres[:, :-LANES] = self._centres.T
@@ -188,7 +192,8 @@ def _nearest_own(points: Singles2, labels: Ints1, centres: Singles2, bounds: Int
 @kernel
 def _add_moments(
     points: Singles2,
-    regions: Ints1,
+    order: Ints1,
+    ends: Ints1,
     weights: Doubles1,
     origins: Singles2,
     sums: OutDoubles2,
@@ -197,21 +202,32 @@ def _add_moments(
     extremes: OutDoubles2,
     extreme_weights: OutDoubles2,
 ) -> None:
-    core = extremes.shape[1]
-    for row in range(len(points)):
-        k, point = regions[row], points[row]
-        for j in range(len(point)):
-            sums[k, j] += weights[row] * point[j]
-            squares[k, j] += weights[row] * point[j] * point[j]
+    """`order` lists the points by region, and `ends` says where each region's end in it."""
+    core, start = extremes.shape[1], 0
+    scaled, farthest = np.empty((_BATCH, core)), np.empty(core)
+    for k in range(len(ends)):
         for j in range(core):
-            if (
-                weights[row] * (point[j] - origins[k, j]) ** 2
-                > extreme_weights[k, j] * (extremes[k, j] - origins[k, j]) ** 2
-            ):
-                extremes[k, j], extreme_weights[k, j] = point[j], weights[row]
-            weighted, line = weights[row] * point[j], products[k, j * core :]
-            for i in range(core):
-                line[i] += weighted * point[i]
+            farthest[j] = extreme_weights[k, j] * (extremes[k, j] - origins[k, j]) ** 2
+        for first in range(start, ends[k], _BATCH):
+            count = min(_BATCH, ends[k] - first)
+            for line in range(count):
+                row = order[first + line]
+                weight, root, is_extreme = weights[row], np.sqrt(weights[row]), False
+                for j in range(points.shape[1]):
+                    sums[k, j] += weight * points[row, j]
+                    squares[k, j] += weight * points[row, j] * points[row, j]
+                for j in range(core):
+                    scaled[line, j] = root * points[row, j]
+                    is_extreme |= weight * (np.float64(points[row, j]) - origins[k, j]) ** 2 > farthest[j]
+                for j in range(core if is_extreme else 0):
+                    squared = weight * (np.float64(points[row, j]) - origins[k, j]) ** 2
+                    if squared > farthest[j]:
+                        farthest[j], extremes[k, j], extreme_weights[k, j] = squared, points[row, j], weight
+            found = np.dot(scaled[:count].T, scaled[:count])
+            for j in range(core):
+                for i in range(core):
+                    products[k, j * core + i] += found[j, i]
+        start = ends[k]
 
 
 @kernel

@@ -10,7 +10,7 @@ from somfuse._util import threads
 from somfuse._util.arrays import Floats32, Ints
 from somfuse.prediction.base import LabelledRows
 from somfuse.prediction.coordinates import Coordinates
-from somfuse.prediction.local_models import SAMPLED_VALUES, Learner, LocalModels, in_parts, predict_together
+from somfuse.prediction.local_models import SAMPLED_VALUES, Learner, in_parts, predict_together
 from somfuse.prediction.regions import MOST_REGIONS, NARROW, Hyperparameters, Regions
 from somfuse.preprocessing import Encoding
 
@@ -33,8 +33,8 @@ class Validation(NamedTuple):
 
 def learn(
     train: LabelledRows, holdout: LabelledRows, encoding: Encoding, classes: int, rng: np.random.Generator
-) -> tuple[LocalModels, Validation, Validation]:
-    """The models of all the rows; predictions to calibrate them on; and those of the holdout, which decided nothing.
+) -> tuple[Learner, Validation, Validation]:
+    """A learner of all the rows; predictions to calibrate it on; and those of the holdout, which decided nothing.
 
     Each row has a label if there are `classes`, and otherwise a standardised target.
     """
@@ -62,7 +62,7 @@ def learn(
         crossed = np.exp(np.log(costs[chosen]).mean(0)), outputs[chosen].mean(0)
         calibration = Validation(validated.join(holdout), *map(np.concatenate, zip(crossed, held[1:], strict=True)))
     learner.add(holdout)
-    return learner.estimate(), calibration, held
+    return learner, calibration, held
 
 
 def _sample(rows: LabelledRows, rng: np.random.Generator) -> LabelledRows:

@@ -10,7 +10,7 @@ from somfuse._util.arrays import Floats, Floats32
 from somfuse.errors import InputError
 from somfuse.io.records import Reader, Record
 from somfuse.prediction import supervised
-from somfuse.prediction.base import Head, Results, Training
+from somfuse.prediction.base import Head, LabelledRows, Learning, Results, Training
 from somfuse.prediction.conformal import Calibration
 from somfuse.prediction.local_models import LocalModels, in_parts
 from somfuse.prediction.placement import Placement
@@ -34,25 +34,31 @@ class Target(Head):
     measures: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, model: "Model", training: Training) -> Self | None:
+    def fit(cls, model: "Model", training: Training) -> Learning | None:
         data, units = training.data, model.map.units
         if (targets := data.train.targets) is None:
             return None
         known = ~np.isnan(targets)
         centre, scale = float(targets[known].mean()), float(targets[known].std()) or 1.0
-        train, holdout = (
-            rows.only(targets=(np.asarray(rows.targets) - centre) / scale) for rows in (data.train, data.held)
-        )
-        models, validation, held = supervised.learn(train, holdout, data.encoding, 0, training.random(cls.name))
+
+        def standardise(rows: LabelledRows) -> LabelledRows:
+            return rows.only(targets=(np.asarray(rows.targets) - centre) / scale)
+
+        train, holdout = standardise(data.train), standardise(data.held)
+        learner, validation, held = supervised.learn(train, holdout, data.encoding, 0, training.random(cls.name))
         predictions, deviations = _summarise(validation.outputs)
         errors = Calibration.of(
             np.abs(np.asarray(validation.rows.targets) - predictions) / deviations, validation.rows.counted
         )
 
-        means, bmus = _summarise(in_parts(models.predict, model.map.codebook)[1])[0], training.bmus[known]
-        sums, weights = (np.bincount(bmus, train.counted * np.asarray(each), units) for each in (train.targets, 1))
-        np.divide(sums, weights, out=means, where=np.bincount(bmus, minlength=units) >= FEWEST_ROWS)
-        return cls(models, centre, scale, errors, centre + scale * means, _measure(held, scale))
+        def finish(model: "Model") -> Target:
+            models, bmus = learner.estimate(), training.bmus[known]
+            means = _summarise(in_parts(models.predict, model.map.codebook)[1])[0]
+            sums, weights = (np.bincount(bmus, train.counted * np.asarray(each), units) for each in (train.targets, 1))
+            np.divide(sums, weights, out=means, where=np.bincount(bmus, minlength=units) >= FEWEST_ROWS)
+            return cls(models, centre, scale, errors, centre + scale * means, _measure(held, scale))
+
+        return Learning(lambda rows: learner.add(standardise(rows)), finish)
 
     @classmethod
     def default(cls) -> Self:

@@ -4,31 +4,29 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
-from operator import call
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from somfuse._util import threads
-from somfuse._util.arrays import Ints
 from somfuse._util.estimators import model_of
 from somfuse._util.progress import Progress, monotonic, stage, unwatched
-from somfuse.clustering.clusters import AUTO, SUGGESTED
+from somfuse.clustering.clusters import AUTO, SUGGESTED, Clustering
 from somfuse.clustering.totals import Chunk
 from somfuse.evaluation import metrics
-from somfuse.evaluation.metrics import Measures, Split
+from somfuse.evaluation.metrics import Comparison, Split
 from somfuse.evaluation.verdict import judge_clusters, verdict
 from somfuse.maps.map import Map
 from somfuse.maps.unit_stats import UnitStats
-from somfuse.model import Metrics, Model, Usage
+from somfuse.model import Metrics, Model
 from somfuse.prediction import HEADS
-from somfuse.prediction.base import Training
+from somfuse.prediction.base import Head, LabelledRows, Learning, Training
 from somfuse.preprocessing.reading import Findings
 from somfuse.schema import roles, values
 from somfuse.spec import Spec
 from somfuse.training.bagging import Bagging
-from somfuse.training.clusters import fit_clusters
+from somfuse.training.clusters import FoundClusters
+from somfuse.training.ensemble import Ensemble
 from somfuse.training.passive import fill_unit_means
 from somfuse.training.splits import TrainingData, held_out_rows, split_table
 from somfuse.training.streaming import Source, Table, open_source
@@ -39,8 +37,8 @@ from somfuse.training.warm_start import match_vectors, warm_start_spec
 
 _MEMBERS_SHARE = 0.3
 _SAMPLED = (
-    "The map and its predictions were fitted to a random {:,} of the {:,} rows. "
-    "Hits, unit means and the sizes and profiles of clusters count them all."
+    "The map and the borders of its clusters were fitted to a random {:,} of the {:,} rows. "
+    "Hits, unit means, the clusters' sizes and profiles, and the predictions use them all."
 )
 
 
@@ -55,7 +53,7 @@ class Plan:
     notes: tuple[str, ...]
     doubtful: list[str]
     """The features that may be clocks or samples."""
-    rest: Callable[[Findings], Iterable[Chunk]]
+    rest: Callable[[Findings], Iterable[LabelledRows]]
     """The rows of a long table that its sample, `data`, left out."""
 
     @property
@@ -68,82 +66,78 @@ class Plan:
     @threads.serial_blas()
     def finish(self, members: Sequence[Map], progress: Progress = unwatched) -> Model:
         splits, steady = self.data.splits(), monotonic(progress)
-        suppressor = Suppressor(self.data.train.rows)
-        members_splits = [split.thinned for split in splits] if self.bagging.guides else splits
-
-        def suppress(map: Map, train: Split) -> Map:
-            steady(0)
-            return suppressor.apply(map, train.match(map).units)
-
-        def measure(member: Map | None) -> tuple[Usage, list[Measures]]:
-            own = members_splits if member else splits
-            map = member or suppress(self.bagging.single(lambda _: steady(0)), own[0])
-            steady(0)
-            return Usage(*metrics.usage(map, own[0].match(map), own[0].weights)), metrics.measure(map, own)
-
-        def fuse() -> tuple[Model, Ints]:
-            if self.size == 1:
-                return self._model_of(members[0], steady)
-            fusion = self.spec.fusion
-            map = self.bagging.fuse(trained if fusion.fits_rows else members, fusion, stage(steady, 0, 0.5))
-            return self._model_of(suppress(map, splits[0]) if fusion.fits_rows else map, steady)
-
-        trained, members = members, threads.each(partial(suppress, train=members_splits[0]), members)
+        ensemble = Ensemble(self.bagging, members, splits, Suppressor(self.data.train.rows), lambda _: steady(0))
         # Side by side, because the fusion and the clusters have long stretches that use one thread.
-        rivals = [*members] if self.size == 1 else [None, *members]
-        tasks: list[Callable[[], Any]] = [fuse, *(partial(measure, map) for map in rivals)]
-        (model, bmus), *results = threads.each(call, tasks)
-        (usage, measures), single = zip(*results[-self.size :], strict=True), results[0][1]
-        steady(0.9)
-        fused = metrics.measure(model.map, splits)
-        compared = metrics.compare(fused, measures, single, splits, self.bagging.describe_guides())
-        spans = [model.encoding.span(name) for name in model.encoding.features]
-        auto, suggested = model.clustering, model.clusterings[SUGGESTED]
-        slices = judge_clusters(auto.k, 0 if np.array_equal(auto.units, suggested.units) else suggested.k)
-        judged = verdict(model.map, splits, compared, spans, self.doubtful, slices)
-        model = replace(
-            model,
-            members=tuple(map(self._fill_passive, members)),
-            member_usage=usage,
+        (model, fitted), (measured, single) = threads.both(
+            lambda: self._fit_model(ensemble.fuse(self.spec.fusion, stage(steady, 0, 0.5)), splits, steady),
+            ensemble.measure,
         )
-        training = Training(self.data, bmus, splits, self.spec.seed)
-        heads = threads.each(lambda head: head.fit(model, training), HEADS.values())
-        predictions = {head.name: dict(head.measures) for head in heads if head and head.measures}
-        measured = Metrics(compared[0], compared[1] if self.data.holdout else None, judged, predictions)
-        return replace(model, heads={head.name: head for head in heads if head}, metrics=measured)
+        steady(0.9)
+        maps, usage, measures = zip(*measured, strict=True)
+        model = replace(model, members=tuple(map(self._fill_passive, maps)), member_usage=usage)
+        fused = metrics.measure(model.map, splits)
+        compared = metrics.compare(fused, measures, single.measures, splits, self.bagging.describe_guides())
+        judged, heads = threads.both(
+            partial(self._judge, model, splits, compared),
+            partial(threads.each, lambda head: head.finish(model) if isinstance(head, Learning) else head, fitted),
+        )
+        predictions = {head.name: dict(head.measures) for head in heads if head.measures}
+        found = Metrics(compared[0], compared[1] if self.data.holdout else None, judged, predictions)
+        return replace(model, heads={head.name: head for head in heads}, metrics=found)
 
-    def _model_of(self, fused: Map, progress: Progress) -> tuple[Model, Ints]:
-        """The fused map and its clusters, with the BMUs of the training rows. The whole table is counted."""
+    def _fit_model(self, fused: Map, splits: list[Split], progress: Progress) -> tuple[Model, list[Head | Learning]]:
+        """The clusters and the heads are fitted to the sample. One pass then gives them the other rows."""
         data, tally, findings = self.data, Tally(fused), Findings(0)
-        bmus = tally.add(data.train.rows, data.train.weights)
+        bmus = [tally.add(data.train.rows, data.train.weights), *(fused.bmus(held.rows) for held in data.parts[1:])]
+        model = Model(
+            encoding=data.encoding,
+            map=fused,
+            unit_stats=UnitStats.of(fused, tally.totals),
+            topographic_error=tally.topographic_error,
+            clustering=Clustering(np.zeros(fused.units, np.int64), (None,)),
+            spec=self.spec,
+        )
+        progress(0.6)
+        training = Training(data, bmus[0], splits, self.spec.seed)
+        found, fitted = threads.both(
+            partial(FoundClusters.of, data, np.concatenate(bmus), model, self.spec.seed, self.parent),
+            partial(threads.each, lambda head: head.fit(model, training), HEADS.values()),
+        )
 
         def chunks() -> Iterator[Chunk]:
-            yield Chunk(data.train.rows, data.train.labels, data.train.weights, bmus)
-            yield from (Chunk(held.rows, held.labels, held.weights) for held in data.parts[1:])
-            for chunk in threads.prefetch(self.rest(findings)):
-                progress(0.9 - 0.3 * len(bmus) / tally.totals.hits.sum())
-                yield chunk._replace(bmus=tally.add(chunk.rows, chunk.weights))
+            for part, its_bmus in zip(data.parts, bmus, strict=True):
+                yield Chunk(part.rows, part.labels, part.weights, its_bmus)
+            for part in threads.prefetch(self.rest(findings)):
+                progress(0.9 - 0.3 * len(bmus[0]) / tally.totals.hits.sum())
+                its_bmus = tally.add(part.rows, part.weights)
+                for head in fitted:
+                    if isinstance(head, Learning):
+                        head.add(part)
+                yield Chunk(part.rows, part.labels, part.weights, its_bmus)
 
-        progress(0.6)
-        means = UnitStats.of(fused, tally.totals).means
-        microclusters, clusterings = fit_clusters(data, chunks(), fused, means, self.spec.seed, self.parent)
+        clusterings = found.count_rows(fused, chunks(), len(data.classes))
         clustering = clusterings.pop(AUTO)
         fused, sums = fill_unit_means(fused, tally.totals, data.encoding)
         stats = UnitStats.of(fused, sums, tally.weighted_hits).suppress_small_counts(fused, clustering.units)
-        model = Model(
-            encoding=self.data.encoding,
+        model = replace(
+            model,
             map=fused,
             unit_stats=stats,
             topographic_error=tally.topographic_error,
             clustering=clustering,
-            variances=stats.variances(data.train.rows, bmus),
-            spec=self.spec,
+            variances=stats.variances(data.train.rows, bmus[0]),
             notes=tuple(dict.fromkeys([*self.notes, *findings.notes()])),
             clusterings=clusterings,
             default=self.parent.default if self.parent else SUGGESTED,
-            microclusters=microclusters,
+            microclusters=found.microclusters,
         )
-        return model, bmus
+        return model, [head for head in fitted if head]
+
+    def _judge(self, model: Model, splits: list[Split], compared: list[Comparison]) -> str:
+        spans = [model.encoding.span(name) for name in model.encoding.features]
+        auto, suggested = model.clustering, model.clusterings[SUGGESTED]
+        slices = judge_clusters(auto.k, 0 if np.array_equal(auto.units, suggested.units) else suggested.k)
+        return verdict(model.map, splits, compared, spans, self.doubtful, slices)
 
     def _fill_passive(self, member: Map) -> Map:
         if not self.data.encoding.passive:

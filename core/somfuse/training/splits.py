@@ -101,9 +101,7 @@ def split_table(
     if timeline:
         full, extra_variances, remarks = timeline.apply(matrix, encoding)
         kept, held, notes = kept & full, held & full, notes + remarks
-    blank = np.flatnonzero(np.isnan(matrix[:, 0]))
-    blank = blank[np.isnan(matrix[blank]).all(1)]
-    if len(blank):
+    if len(blank := find_blank_rows(matrix)):
         notes.append(f"Left out for having no value in any feature: {_format_rows(offsets[blank])}.")
     kept[blank] = held[blank] = False
 
@@ -137,11 +135,21 @@ def split_table(
     )
 
 
+def find_blank_rows(matrix: Floats32) -> Ints:
+    """Those with no value in any dimension."""
+    candidates = np.flatnonzero(np.isnan(matrix[:, 0]))
+    return candidates[np.isnan(matrix[candidates]).all(1)]
+
+
+def read_targets(table: pa.Table, name: str, preprocess: Preprocess) -> Floats:
+    values = parsing.as_floats(table[name])
+    return np.where((np.abs(values) < 1e100) & ~np.isin(values, preprocess.codes_of(name)), values, np.nan)
+
+
 def _targets(table: pa.Table, name: str, preprocess: Preprocess, kept: Bools, notes: list[str]) -> Floats:
-    values, codes = parsing.as_floats(table[name]), preprocess.codes_of(name)
-    if (coded := np.isin(values, codes)).any():
+    values, codes = read_targets(table, name, preprocess), preprocess.codes_of(name)
+    if np.isin(parsing.as_floats(table[name]), codes).any():
         notes.append(f"In the target {name!r}, {format_list(codes)} is missing, by the map's preprocess.gap_codes.")
-    values = np.where((np.abs(values) < 1e100) & ~coded, values, np.nan)
     if np.count_nonzero(~np.isnan(values[kept])) < _FEWEST_TARGETS:
         raise InputError(f"columns.target names {name!r}, but fewer than {_FEWEST_TARGETS} training rows have a value.")
     return values

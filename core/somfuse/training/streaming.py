@@ -1,4 +1,4 @@
-"""Tables of any length. A map is fitted to a sample of the rows, and one more pass counts the rest."""
+"""Tables of any length. A map is fitted to a sample of the rows, and one more pass takes in the rest."""
 
 import tempfile
 import warnings
@@ -18,17 +18,17 @@ from somfuse._util.arrays import Ints
 from somfuse._util.limits import MAX_CLASSES
 from somfuse._util.messages import format_list
 from somfuse.algorithms.base import default_units
-from somfuse.clustering.totals import Chunk
 from somfuse.errors import InputError
 from somfuse.io.frames import Frame, to_arrow, to_typed_table
 from somfuse.io.reading import Reading, read
+from somfuse.prediction.base import LabelledRows
 from somfuse.preprocessing.category import MAX_WIDTH
 from somfuse.preprocessing.options import Columns
 from somfuse.preprocessing.reading import Findings
 from somfuse.schema import roles
 from somfuse.spec import Spec
 from somfuse.training.row_weights import read_row_weights
-from somfuse.training.splits import TrainingData, plain
+from somfuse.training.splits import TrainingData, find_blank_rows, plain, read_targets
 from somfuse.training.timeline import read_times
 
 Table: TypeAlias = Frame | Reading | str | Path | Iterator[Frame]
@@ -97,22 +97,25 @@ class Source(NamedTuple):
             [row for value in counts if counts[value] * share < _ROWS_PER_CLASS / 2 for row in firsts[value]], np.int64
         )
 
-    def rest(self, picks: Ints | None, data: TrainingData, columns: Columns, findings: Findings) -> Iterator[Chunk]:
-        """In model space, the rows that the sample left out. Some may have no values."""
+    def rest(
+        self, picks: Ints | None, data: TrainingData, columns: Columns, findings: Findings
+    ) -> Iterator[LabelledRows]:
+        """In model space, the rows that the sample left out, except those without values or weight."""
         if picks is None:
             return
         encoding, first = data.encoding, 0
-        label = columns.label if data.classes else None
-        names = [*encoding.inputs(self.schema.names), *(name for name in (label, columns.row_weight) if name)]
-        for table in self.read(names):
+        label, target = columns.label if data.classes else None, columns.target
+        names = [*encoding.inputs(self.schema.names), *filter(None, (label, target, columns.row_weight))]
+        for table in self.read(list(dict.fromkeys(names))):
             for part in (table[rows] for rows in threads.row_slices(len(table), encoding.width)):
                 weights, findings.first_row = read_row_weights(part, columns.row_weight, first), first
-                kept = np.ones(len(part), bool) if weights is None else weights > 0
-                kept[_within(picks, first, len(part))] = False
-                labels = None if label is None else _places(plain(part[label]), data.classes)[kept]
-                matrix = encoding.transform(part, findings).compress(kept, axis=0)
+                matrix = encoding.transform(part, findings)
                 findings.unseen_rows.clear()
-                yield Chunk(matrix, labels, None if weights is None else weights[kept])
+                labels = None if label is None else _places(plain(part[label]), data.classes)
+                targets = None if target is None else read_targets(part, target, encoding.preprocess)
+                kept = np.ones(len(part), bool) if weights is None else weights > 0
+                kept[_within(picks, first, len(part))] = kept[find_blank_rows(matrix)] = False
+                yield LabelledRows(matrix, labels, weights, targets).take(kept)
                 first += len(part)
 
 

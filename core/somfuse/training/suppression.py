@@ -36,10 +36,9 @@ class Suppressor:
         else:  # a unit gives a row away by the values that the row has
             rows = np.where(np.isnan(rows), map.codebook[map.bmus(rows)], rows)
         weights = map.codebook[sparse]
-        closest, squared = nearest(weights, rows, 2)
-        exposed = sparse[
-            squared[:, 0] < _EXPOSED**2 * ((weights - np.nan_to_num(self._rows[closest[:, 1]])) ** 2).sum(1)
-        ]
+        closest, to_closest = nearest(weights, rows, 2)
+        to_next = ((weights - np.nan_to_num(self._rows[closest[:, 1]])) ** 2).sum(1)
+        exposed = sparse[to_closest[:, 0] < _EXPOSED**2 * to_next]
         if not len(exposed):
             return map
         codebook = map.codebook.copy()

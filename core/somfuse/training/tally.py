@@ -4,7 +4,6 @@ import numpy as np
 
 from somfuse._util.arrays import Floats, Floats32, Ints
 from somfuse.evaluation.metrics import usage
-from somfuse.kernels.search import Match
 from somfuse.kernels.sums import Totals, totals
 from somfuse.maps.map import Map
 
@@ -15,14 +14,12 @@ class Tally:
         self._counted = self._weighted = Totals(np.zeros((map.units, 1)), np.zeros((map.units, 1)), np.zeros(map.units))
 
     def add(self, rows: Floats32, weights: Floats | None) -> Ints:
-        """Returns the BMUs. A row without values has -1, and is not counted."""
+        """Returns the BMUs."""
         match = self._map.match(rows)
         bmus, counted = match.units, totals(rows, match.units, self._map.units)
         weighted = counted if weights is None else totals(rows, bmus, self._map.units, weights=weights)
         self._counted = Totals._make(map(np.add, self._counted, counted))
         self._weighted = self._counted if weights is None else Totals._make(map(np.add, self._weighted, weighted))
-        if (blank := bmus < 0).any():
-            match, weights = Match._make(part[~blank] for part in match), None if weights is None else weights[~blank]
         self._errors += usage(self._map, match, weights)[1] * weighted.hits
         return bmus
 
