@@ -76,6 +76,7 @@ def measure(work: Callable[[], Any], pid: int) -> dict[str, float]:
 def figures(table_name: str, rows: int, apis: dict[str, Api], only: list[str]) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         subject = Subject(generated(rows, *TABLES[table_name]), Path(folder), apis)
+        paths.import_late_modules(subject)
         for feature, interfaces in paths.of(subject, only):
             for interface, work in interfaces.items():
                 api = apis.get(interface.split(",")[0])

@@ -350,6 +350,13 @@ def among_many_maps(subject: Subject, api: Api) -> Interfaces:
     }
 
 
+def import_late_modules(subject: Subject) -> None:
+    """Or the first plot and the first ONNX export would be charged for it."""
+    onnx = subject.asked("/export?format=onnx", partial(to_onnx, subject.model))
+    for work in [*_plot(subject, "hits").values(), *onnx.values()]:
+        work()
+
+
 GROUPS = {
     group.__name__: group
     for group in (files, training, methods, projection, clusterings, reports, exports, pictures, targets, series, texts)

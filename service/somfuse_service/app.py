@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -93,12 +94,13 @@ def open_jobs(settings: Settings) -> Jobs:
         raise StartupError(
             f"Cannot use {database.engine.url.database or 'the database'}: {logs.cause(error)}"
         ) from None
-    kernels.warm(_log_compiling)
+    kernels.warm(lambda done: _log_compiling(10 * int(10 * done)))
     return Jobs(settings, database, KINDS)
 
 
-def _log_compiling(done: float) -> None:
-    log.info("Compiling the kernels, as only a first start must: %d%%", 100 * done)
+@cache  # each tenth is told once
+def _log_compiling(percent: int) -> None:
+    log.info("Compiling the kernels, as only a first start must: %d%%", percent)
 
 
 @asynccontextmanager

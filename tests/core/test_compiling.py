@@ -39,7 +39,7 @@ def test_a_second_process_compiles_from_the_far_end_and_only_a_first_run_shows_p
         from somfuse._util import threads
 
         def wait_for_both(done):
-            while len(list(pathlib.Path(sys.argv[1]).rglob("*.nbc"))) < 2:
+            while done and len(list(pathlib.Path(sys.argv[1]).rglob("*.nbc"))) < 2:
                 time.sleep(0.05)
             print(done)
 
@@ -51,5 +51,5 @@ def test_a_second_process_compiles_from_the_far_end_and_only_a_first_run_shows_p
     """)
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     run = partial(subprocess.check_output, [sys.executable, "-c", code, tmp_path], env=environment, timeout=200)
-    assert run().splitlines() == [b"0.5", b"1.0", b"compiled here: 0"]
+    assert run().splitlines() == [b"0", b"0.5", b"1.0", b"compiled here: 0"]
     assert run().splitlines() == [b"compiled here: 0"]

@@ -34,7 +34,8 @@ def warm(progress: Progress = unwatched) -> None:
     `progress` is called only if there is something to compile.
     """
     kernels = find_all()
-    with ExitStack() as cleanup, event.install_listener("numba:compile", second := _SecondCompiler(cleanup)):
+    with ExitStack() as cleanup:
+        cleanup.enter_context(event.install_listener("numba:compile", second := _SecondCompiler(cleanup, progress)))
         for done, kernel in enumerate(kernels, 1):
             kernel.compiled()
             if second.is_needed:
@@ -44,11 +45,15 @@ def warm(progress: Progress = unwatched) -> None:
 class _SecondCompiler(event.Listener):
     """numba compiles on one thread. So at the first miss, another process starts to fill the cache from the far end."""
 
-    def __init__(self, cleanup: ExitStack) -> None:
-        self._cleanup, self.is_needed = cleanup, False
+    def __init__(self, cleanup: ExitStack, progress: Progress) -> None:
+        self._cleanup, self._progress, self.is_needed = cleanup, progress, False
 
     def on_start(self, _: event.Event) -> None:
-        if not self.is_needed and threads.count() > 1:
+        if self.is_needed:
+            return
+        self.is_needed = True
+        self._progress(0)
+        if threads.count() > 1:
             environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
             # Any fault of its own is met again here, and reported once.
             process = subprocess.Popen(
@@ -56,7 +61,6 @@ class _SecondCompiler(event.Listener):
             )
             self._cleanup.enter_context(process)
             self._cleanup.callback(process.kill)
-        self.is_needed = True
 
     def on_end(self, _: event.Event) -> None:
         pass
