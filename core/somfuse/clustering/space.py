@@ -8,9 +8,11 @@ import numpy as np
 from somfuse._util import threads
 from somfuse._util.arrays import Floats, Floats32
 from somfuse.io.records import Reader, Record
+from somfuse.maps.pca import leading_subspace
 
 _STEP = 0.5  # the most that one step of a discrete column counts, as a share of the radius
-_WIDEST, _POWER_STEPS = 64, 3
+_STEP_VALUES = 1_000_000
+_WIDEST = 64
 _ALIGNED = 0.8  # the share of a row that lies along an axis, and of that axis's variance that is the row's
 
 
@@ -23,7 +25,7 @@ class Space:
     @classmethod
     def fit(cls, rows: Floats32, radius: float, rng: np.random.Generator) -> Self:
         """Rows within `radius` are neighbours, so a step that is shorter cannot make a gap."""
-        steps = np.array(threads.each(_step, np.ascontiguousarray(rows.T)))
+        steps = np.array(threads.each(_step, np.ascontiguousarray(rows[:: rows.size // _STEP_VALUES + 1].T)))
         scales = np.divide(_STEP * radius, steps, out=np.ones(len(steps)), where=steps > _STEP * radius)
         scales = (scales / scales.max() if radius else np.ones(len(steps))).astype(np.float32)
         if len(scales) <= _WIDEST:
@@ -60,12 +62,10 @@ class Space:
 
 def _principal_axes(rows: Floats32, rng: np.random.Generator) -> Floats32:
     """An outlier that gets an axis to itself could be read from it, so they are found again without that row."""
-    axes = rng.standard_normal((rows.shape[1], _WIDEST), np.float32)
-    for _ in range(_POWER_STEPS):
-        axes = np.linalg.qr(rows.T @ (rows @ axes))[0]
+    axes = leading_subspace(rows, _WIDEST, rng)
     squares, lengths = (rows @ axes) ** 2, np.einsum("ij,ij->i", rows, rows)[:, None]
     exposed = ((squares > _ALIGNED * lengths) & (squares > _ALIGNED * squares.sum(0))).any(1)
-    return _principal_axes(rows[~exposed], rng) if exposed.any() else np.ascontiguousarray(axes)
+    return _principal_axes(rows[~exposed], rng) if exposed.any() else axes
 
 
 def _step(column: Floats32) -> float:

@@ -72,7 +72,8 @@ def stretches(rows: Singles2, weights: Doubles1) -> Doubles1:
     for row in range(len(rows)):
         present = absent = 0.0
         for column in range(rows.shape[1]):
-            present += 0.0 if np.isnan(rows[row, column]) else weights[column]
-            absent += weights[column] if np.isnan(rows[row, column]) else 0.0
+            weight, is_missing = weights[column], np.isnan(rows[row, column])
+            present += 0.0 if is_missing else weight
+            absent += weight if is_missing else 0.0
         found[row] = 1 + absent / present if present > 0 else np.nan
     return found

@@ -59,8 +59,8 @@ class PCA:
         offsets = subtract_mean(rows, centre)
         size = float(np.abs(offsets).max()) or 1.0
         offsets /= size
-        basis = _leading_subspace(offsets)
-        scores = (offsets @ basis.astype(np.float32)).astype(np.float64)
+        basis = _steady_subspace(offsets, _TRIAL_AXES)
+        scores = (offsets @ basis).astype(np.float64)
         variances, turns = np.linalg.eigh(scores.T @ scores / len(rows))
         largest = (basis @ turns * np.sqrt(variances.clip(0))).T[::-1][:2]
         axes = np.zeros((2, rows.shape[1]))
@@ -91,8 +91,8 @@ class Subspace:
             return None
         rows, centre = _bulk(rows)
         offsets = subtract_mean(rows, centre)
-        basis = _leading_subspace(offsets / (np.abs(offsets).max() or 1), _COMPONENTS)
-        return cls(centre.astype(np.float32), basis.astype(np.float32))
+        basis = _steady_subspace(offsets / (np.abs(offsets).max() or 1), _COMPONENTS)
+        return cls(centre.astype(np.float32), basis)
 
     def reduce(self, rows: Floats32) -> Floats32:
         parts = threads.slices(len(rows), _VALUES_PER_TASK // rows.shape[1] + 1)
@@ -102,11 +102,16 @@ class Subspace:
         return points @ self.basis.T + self.centre
 
 
-def _leading_subspace(offsets: Floats32, axes: int = _TRIAL_AXES) -> Floats:
+def leading_subspace(offsets: Floats32, axes: int, rng: np.random.Generator, steps: int = 3) -> Floats32:
     """Orthonormal columns that span the largest components. Subspace iteration needs no columns × columns matrix."""
+    basis = rng.standard_normal((offsets.shape[1], axes), np.float32)
+    for _ in range(steps):
+        basis = np.linalg.qr(offsets.T @ (offsets @ basis))[0]
+    return np.ascontiguousarray(basis)
+
+
+def _steady_subspace(offsets: Floats32, axes: int) -> Floats32:
+    """With no randomness of its own, so that a map's orientation does not depend on the seed."""
     if offsets.shape[1] <= _FEW_COLUMNS:
-        return np.eye(offsets.shape[1])
-    basis = np.random.default_rng(0).standard_normal((offsets.shape[1], axes))
-    for _ in range(_POWER_STEPS):
-        basis = np.linalg.qr((offsets.T @ (offsets @ basis.astype(np.float32))).astype(np.float64))[0]
-    return basis
+        return np.eye(offsets.shape[1], dtype=np.float32)
+    return leading_subspace(offsets, axes, np.random.default_rng(0), _POWER_STEPS)

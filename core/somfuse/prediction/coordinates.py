@@ -7,6 +7,7 @@ import numpy as np
 
 from somfuse._util.arrays import Floats32, Ints
 from somfuse.io.records import Reader, Record
+from somfuse.maps.pca import leading_subspace
 from somfuse.prediction.regions import FEWEST_ROWS, NARROW
 from somfuse.preprocessing import Encoding
 
@@ -53,9 +54,7 @@ class Coordinates:
         values = np.nan_to_num(self.standardise(rows)).clip(-1e6, 1e6)
         wanted = max(min(_COMPONENTS, width * 2 // 3), classes)
         count = max(min(wanted, len(rows) // 4, width - 1, max(_FEWEST_COMPONENTS, _MOST_LOADINGS // width)), 1)
-        span = rng.standard_normal((width, count + 10), np.float32)
-        for _ in range(3):
-            span = np.linalg.qr(values.T @ (values @ span))[0]
+        span = leading_subspace(values, count + 10, rng)
         scores = (values @ span).astype(float)
         variances, turn = (part[..., ::-1][..., :count] for part in np.linalg.eigh(scores.T @ scores))
         explained, total = variances.cumsum(), np.square(values).sum(dtype=float)

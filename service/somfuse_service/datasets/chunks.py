@@ -1,6 +1,7 @@
 """Tables as compressed Parquet chunks, each small enough for a short transaction."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +12,13 @@ from somfuse._util.parsing import as_matrix, is_vector
 VECTOR = b"somfuse.vector"
 CHUNK_BYTES = 16 << 20
 CHUNK_BYTES_PER_COLUMN = 4 << 10  # Parquet's cost per column would swamp a wide chunk of few rows
+_TRIED_ROWS, _MOST_DISTINCT = 256, 0.95
 
-# The fastest to write and to load of those measured. The small limit ends the dictionary of a
-# column of distinct values early, which makes writing such columns ten times as fast.
-PARQUET = {"compression": "lz4", "dictionary_pagesize_limit": 32 << 10, "write_statistics": False}
+
+def parquet_options(table: pa.Table) -> dict[str, Any]:
+    """The fastest to write and to load of those measured. The small limit soon ends a dictionary that does not pay."""
+    repeating = [name for name, column in zip(table.column_names, table.columns, strict=True) if _repeats(column)]
+    return {"use_dictionary": repeating, "dictionary_pagesize_limit": 32 << 10, "write_statistics": False}
 
 
 def split(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -34,7 +38,7 @@ def encode(table: pa.Table) -> bytes:
             cells = pa.Array.from_buffers(packed, len(table), [_validity(table[at]), matrix])
             table = table.set_column(at, pa.field(field.name, packed, metadata=metadata), cells)
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, **PARQUET)
+    pq.write_table(table, sink, compression="lz4", **parquet_options(table))
     return sink.getvalue().to_pybytes()
 
 
@@ -51,6 +55,13 @@ def decode(parquet: bytes, columns: Sequence[str] | None = None) -> pa.Table:
             vectors = pa.Array.from_buffers(pa.list_(kind, width), len(cells), [_validity(cells)], children=[values])
             table = table.set_column(at, pa.field(field.name, vectors.type, metadata=metadata), vectors)
     return table
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """Whether a dictionary may pay. For distinct numbers it takes more room, and ten times as long to write."""
+    if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+        return True
+    return len((first := column[:_TRIED_ROWS]).unique()) <= _MOST_DISTINCT * len(first)
 
 
 def _validity(cells: pa.Array | pa.ChunkedArray) -> pa.Buffer | None:

@@ -15,7 +15,7 @@ from starlette.responses import StreamingResponse
 from somfuse._util import threads
 from somfuse.io.frames import split_vectors
 from somfuse.io.reading.column import by_value
-from somfuse_service.datasets.chunks import PARQUET
+from somfuse_service.datasets.chunks import parquet_options
 
 FORMULA = r"^([\t\r\n]|\s*[-=+@＝＋－＠])"
 MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
@@ -91,7 +91,7 @@ def as_parquet(tables: Iterable[pa.Table]) -> Generator[bytes]:
         return data
 
     for table in threads.prefetch(tables):
-        writer = writer or pq.ParquetWriter(sink, table.schema, **(PARQUET | {"compression": "snappy"}))
+        writer = writer or pq.ParquetWriter(sink, table.schema, compression="snappy", **parquet_options(table))
         writer.write_table(table)
         yield written()
     if writer:
