@@ -1,4 +1,3 @@
-import copy
 import random
 import subprocess
 import sys
@@ -63,7 +62,7 @@ def places(node, path=()):
 
 
 def changed(document, path, value):
-    node = document = copy.deepcopy(document)
+    node = document = orjson.loads(orjson.dumps(document))
     for key in path[:-1]:
         node = node[key]
     if value is ...:

@@ -19,7 +19,7 @@ MANUAL = Path(__file__).parents[2] / "docs/reference/library.md"
 SMALL = {"map": {"rows": 5, "cols": 6}, "ensemble": {"size": 2}}
 
 
-@estimator_checks.parametrize_with_checks([FusedSOM(ensemble={"size": 2})])
+@estimator_checks.parametrize_with_checks([FusedSOM(**SMALL)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

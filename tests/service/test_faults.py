@@ -97,12 +97,12 @@ def calm_and_disturbed(api, database, deployment, monkeypatch):
     def run_twice(parts, **request):
         table = "a,b\n" + "".join(f"{row * row % 101 / 7},{row % 13}\n" for row in range(300))
         request |= {"dataset_id": api.ok("POST", "/datasets", content=table)["id"], "map": {"rows": 4, "cols": 5}}
-        doomed = deployment.start("worker", threads=1)
+        doomed = deployment.start("worker", threads=1, heartbeat_seconds=0.1)
         calm = api.run(**request)
         monkeypatch.setattr(service, "queue_for", lambda seconds: "long")
+        (deployment.folder / "die at part 2").touch()
         job = api.ok("POST", "/jobs", json=request)
-        eventually(parts_done)
-        doomed.kill()
+        assert doomed.wait() == -signal.SIGKILL
         assert 0 < parts_done() < parts
         for threads in (1, 2):
             deployment.start("worker", threads=threads)
@@ -116,16 +116,14 @@ def calm_and_disturbed(api, database, deployment, monkeypatch):
 
 
 def test_a_training_that_is_spread_and_killed_gives_the_undisturbed_map(api, calm_and_disturbed):
-    _, disturbed = calm_and_disturbed(
-        60, kind="train", name="twice", ensemble={"size": 60}, fusion={"method": "voronoi"}
-    )
+    _, disturbed = calm_and_disturbed(8, kind="train", name="twice", ensemble={"size": 8}, fusion={"method": "voronoi"})
     assert disturbed["version"] == len(api.ok("GET", "/maps")["items"]) == 2
     for what in ("units", "metrics"):
         assert api.ok("GET", f"/maps/twice@1/{what}") == api.ok("GET", f"/maps/twice@2/{what}")
 
 
 def test_a_study_that_is_spread_and_killed_gives_the_undisturbed_table(api, calm_and_disturbed):
-    calm, disturbed = calm_and_disturbed(20, kind="study", folds=20, sizes=[2], algorithms=["som"], fusions=["voronoi"])
+    calm, disturbed = calm_and_disturbed(6, kind="study", folds=6, sizes=[2], algorithms=["som"], fusions=["voronoi"])
     assert (disturbed["table"], len(api.ok("GET", "/studies")["items"])) == (calm["table"], 2)
 
 

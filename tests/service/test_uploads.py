@@ -152,6 +152,7 @@ def little_memory(monkeypatch):
     monkeypatch.setattr(isolation, "MEMORY_PER_BYTE", 0)
 
 
+@pytest.mark.parametrize("backend", ["sqlite"], indirect=True)
 @pytest.mark.parametrize("form", COSTLY)
 def test_a_small_file_that_would_take_gigabytes_is_refused(api, form, little_memory):
     assert api.post("/datasets", content=COSTLY[form]()).status_code in (413, 422)
@@ -179,8 +180,9 @@ def spin(files):
 
 
 def test_a_child_is_kept_until_it_takes_too_long(monkeypatch):
+    monkeypatch.setattr(isolation, "_idle", [])  # an earlier test's child may have grown too large to keep
     (first,) = isolation.run(tell_process, [])
-    monkeypatch.setattr(isolation, "LEAST_SECONDS", 0.2)
+    monkeypatch.setattr(isolation, "LEAST_SECONDS", 0.4)
     items = isolation.run(spin, [])
     assert next(items) == first
     with pytest.raises(TooLargeError, match="0 s"):

@@ -19,6 +19,7 @@ from somfuse.errors import InputError, TrainingError
 from somfuse_service import app, cli
 from somfuse_service.datasets.writing import Pending
 from somfuse_service.db.engine import lock
+from somfuse_service.jobs import repository
 from somfuse_service.jobs.kinds import Accepted, Kind
 from somfuse_service.maps import bulk
 
@@ -115,10 +116,18 @@ def part_once_two_have_begun(projecting, index, progress, part=bulk.Projecting.p
     return part(projecting, index, progress)
 
 
+def keep_or_die(session, part, keep=repository.keep):
+    """The file `die at part 2` kills the next process that has made that part, before it is stored."""
+    with suppress(FileNotFoundError):
+        Path(f"die at part {part.number}").unlink()
+        os.kill(os.getpid(), signal.SIGKILL)
+    keep(session, part)
+
+
 def run_command(arguments, environment, folder):
     os.chdir(folder)
     os.environ.update(environment)
-    Pending.publish = publish_or_die
+    Pending.publish, repository.keep = publish_or_die, keep_or_die
     bulk._seconds_per_row, bulk.Projecting.part = pace_projection, part_once_two_have_begun
     with Path("somfuse.log").open("a") as log, installed(), patch.object(sys, "argv", ["somfuse", *arguments]):
         for stream in (1, 2):

@@ -12,7 +12,7 @@ from tests.service.mapping import people, train, unique, upload
 expect.set_options(timeout=1000 * SECONDS)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     """One window, kept open by a blank tab, since each new one is slow."""
     chromium = shutil.which("chromium") or pytest.skip("Chromium is not installed")
