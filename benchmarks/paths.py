@@ -130,7 +130,9 @@ def training(subject: Subject) -> Features:
     yield "train, defaults", _training_every_way(subject) | streamed
     served = subject.served(partial(subject.job, kind="train", name="trained", start_from=subject.name))
     yield "train, warm start", {"library": partial(somfuse.fit, table, parent=subject.model)} | served
-    yield "train, row weights", _training(subject, columns={"row_weight": "x1"})
+    weights, columns = pa.array(1 + np.arange(len(table)) % 5), {"row_weight": "weight"}
+    weighted = subject.variant("weighted", table.append_column("weight", weights), columns=columns)
+    yield "train, row weights", _training(weighted, columns=columns)
     library = partial(study.run, table, study.StudySpec(**STUDY))
     served = subject.served(partial(subject.job, kind="study", **STUDY))
     by_client = partial(subject.client.compare, subject.map.dataset_id, **STUDY)

@@ -24,8 +24,9 @@ def upload(api: Api, rows: int, width: int) -> dict[str, Any]:
     return {"kind": "train", "dataset_id": dataset["id"]}
 
 
-def long_job(api: Api) -> dict[str, Any]:
-    return upload(api, 100_000, 32) | {"map": {"algorithm": "visom", "rows": 30, "cols": 30}, "ensemble": {"size": 100}}
+def long_job(api: Api, members: int) -> dict[str, Any]:
+    spec = {"map": {"algorithm": "visom", "rows": 30, "cols": 30}, "ensemble": {"size": members}}
+    return upload(api, 100_000, 32) | spec
 
 
 def finished(api: Api, request: dict[str, Any]) -> str:
@@ -37,7 +38,7 @@ def finished(api: Api, request: dict[str, Any]) -> str:
 
 def workers(deployment: Deployment) -> list[dict[str, Any]]:
     api, runs = deployment.serve("--no-worker"), []
-    request = long_job(api)
+    request = long_job(api, members=100)
     for count in (1, 2):
         deployment.start("worker", threads=1, **USUAL)
         eventually(lambda count=count: deployment.log().count("takes jobs") == count)
@@ -59,7 +60,8 @@ def one_service(deployment: Deployment) -> list[dict[str, Any]]:
         "The first job, 150 × 4 (s)": first,
         "Peak memory after a job of 100,000 × 16 (MB)": peak_megabytes(api.process.pid),
     }
-    for name, request in {"ViSOM": long_job(api), "SOM": upload(api, 1_000_000, 32)}.items():
+    # The projections take one of the cores, so this job is shorter than the workers'.
+    for name, request in {"ViSOM": long_job(api, members=20), "SOM": upload(api, 1_000_000, 32)}.items():
         job, times = api.ok("POST", "/jobs", json=request), []
         figures[f"A job of 150 × 4 behind a long {name} job (s)"] = timed(lambda: finished(api, tiny))[0]
         while api.ok("GET", f"/jobs/{job['id']}")["seconds"] is None:
