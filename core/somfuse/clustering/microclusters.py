@@ -71,7 +71,7 @@ class Microclusters:
         filled = np.where(np.isnan(rows), map.codebook[map.bmus(rows)], rows) if np.isnan(rows).any() else rows
 
         labels, means = _divide(filled, copies, rng)
-        distances = np.linalg.norm(filled - means[labels], axis=1)
+        distances = np.sqrt(Search(means).match(filled).squared)
         # A lone row far from all others would drag its micro-cluster away. Similar rows go together, for speed.
         kept = np.flatnonzero(distances <= _OUTLYING * (np.quantile(distances, 0.9) or np.inf))
         kept = kept[labels[kept].argsort(kind="stable")]

@@ -25,8 +25,8 @@ class Structure(Enum):
 
 def total_variance(rows: Floats32) -> float:
     """The MSQE of one unit at the mean."""
-    present = ~np.isnan(rows)
-    return float((np.square(subtract_mean(rows), dtype=np.float64).sum(0) / np.maximum(present.sum(0), 1)).sum())
+    offsets, counts = subtract_mean(rows), np.count_nonzero(~np.isnan(rows), axis=0)
+    return float((np.einsum("ij,ij->j", offsets, offsets, dtype=np.float64) / np.maximum(counts, 1)).sum())
 
 
 def structure(rows: Floats32, spans: Sequence[slice]) -> Structure:

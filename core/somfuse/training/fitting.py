@@ -26,7 +26,7 @@ from somfuse.schema import roles, values
 from somfuse.spec import Spec
 from somfuse.training.bagging import Bagging
 from somfuse.training.clusters import FoundClusters
-from somfuse.training.ensemble import Ensemble
+from somfuse.training.ensemble import Ensemble, Measured
 from somfuse.training.passive import fill_unit_means
 from somfuse.training.splits import TrainingData, held_out_rows, split_table
 from somfuse.training.streaming import Source, Table, open_source
@@ -66,17 +66,14 @@ class Plan:
     @threads.serial_blas()
     def finish(self, members: Sequence[Map], progress: Progress = unwatched) -> Model:
         splits, steady = self.data.splits(), monotonic(progress)
-        ensemble = Ensemble(self.bagging, members, splits, Suppressor(self.data.train.rows), lambda _: steady(0))
-        # Side by side, because the fusion and the clusters have long stretches that use one thread.
-        (model, fitted), (measured, single) = threads.both(
-            lambda: self._fit_model(ensemble.fuse(self.spec.fusion, stage(steady, 0, 0.5)), splits, steady),
-            ensemble.measure,
-        )
+        fused, measured, single = self._fuse_and_measure(members, splits, stage(steady, 0, 0.5))
+        model, fitted = self._fit_model(fused, splits, steady)
         steady(0.9)
         maps, usage, measures = zip(*measured, strict=True)
         model = replace(model, members=tuple(map(self._fill_passive, maps)), member_usage=usage)
-        fused = metrics.measure(model.map, splits)
-        compared = metrics.compare(fused, measures, single.measures, splits, self.bagging.describe_guides())
+        compared = metrics.compare(
+            metrics.measure(model.map, splits), measures, single.measures, splits, self.bagging.describe_guides()
+        )
         judged, heads = threads.both(
             partial(self._judge, model, splits, compared),
             partial(threads.each, lambda head: head.finish(model) if isinstance(head, Learning) else head, fitted),
@@ -84,6 +81,14 @@ class Plan:
         predictions = {head.name: dict(head.measures) for head in heads if head.measures}
         found = Metrics(compared[0], compared[1] if self.data.holdout else None, judged, predictions)
         return replace(model, heads={head.name: head for head in heads}, metrics=found)
+
+    def _fuse_and_measure(
+        self, members: Sequence[Map], splits: list[Split], progress: Progress
+    ) -> tuple[Map, list[Measured], Measured]:
+        """Side by side, because a fusion has long stretches that use one thread."""
+        ensemble = Ensemble(self.bagging, members, splits, Suppressor(self.data.train.rows), lambda _: progress(0))
+        fused, (measured, single) = threads.both(partial(ensemble.fuse, self.spec.fusion, progress), ensemble.measure)
+        return fused, measured, single
 
     def _fit_model(self, fused: Map, splits: list[Split], progress: Progress) -> tuple[Model, list[Head | Learning]]:
         """The clusters and the heads are fitted to the sample. One pass then gives them the other rows."""
