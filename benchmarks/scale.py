@@ -20,10 +20,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import somfuse
+from benchmarks.everything import generated
 from benchmarks.harness import as_npy, clusters, deployment, machine, peak_megabytes, print_table, race, timed
 from somfuse import kernels
 from somfuse._util import threads
 from somfuse._util.arrays import Floats32
+from somfuse.algorithms import ALGORITHMS
+from somfuse.fusion import FUSIONS
 from somfuse.kernels.search import Search
 from somfuse.training import costs
 from tests.service.harness import Api
@@ -148,9 +151,35 @@ def confidence(width: int, side: int) -> dict[str, Any]:
     return {"Work": f"{width} columns on {side} × {side}", "Over a plain projection": took["confidence"] / took[""]}
 
 
+def time_estimates() -> Iterator[dict[str, Any]]:
+    """For other jobs than the default one, in the library and on one thread."""
+    labelled, narrow = generated(100_000, 16, mixed=True), as_table(clusters(20_000, 16))
+    jobs: dict[str, tuple[pa.Table, dict[str, Any]]] = {
+        "150 × 4": (as_table(clusters(150, 4)), {}),
+        "150 × 16, labelled": (labelled[:150], {}),
+        "3,000 × 16, labelled": (labelled[:3000], {}),
+        "100,000 × 16, labelled": (labelled, {}),
+        "The same, with a target": (labelled, {"columns": {"target": "x1"}}),
+        "1,000,000 × 8, labelled": (generated(1_000_000, 8, mixed=False), {}),
+        "20,000 × 200, labelled": (generated(20_000, 200, mixed=False), {}),
+        "5,000 × 1,000": (as_table(clusters(5_000, 1_000)), {}),
+        "20,000 × 16 on 60 × 60": (narrow, {"map": {"rows": 60, "cols": 60}}),
+    }
+    jobs |= {f"20,000 × 16, {kind().algorithm}": (narrow, {"map": kind()}) for kind in ALGORITHMS}
+    jobs |= {f"20,000 × 16, {kind().method}": (narrow, {"fusion": kind()}) for kind in FUSIONS}
+    threads.set_count(1)
+    somfuse.fit(labelled[:100])
+    for name, (table, options) in jobs.items():
+        spec, before = somfuse.Spec(**options), time.process_time()
+        somfuse.fit(table, spec)
+        took, estimate = time.process_time() - before, costs.seconds(spec, table[:1000], len(table))
+        yield {"Job": name, "CPU seconds": took, "Estimate": estimate, "Ratio": estimate / took}
+    threads.set_count(None)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)} and confidence; all by default")
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}, confidence and estimates; all by default")
     parser.add_argument("--avx2", action="store_true", help="keep both sides from using AVX-512")
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--rounds", type=int, default=3)
@@ -159,9 +188,11 @@ def main() -> None:
         os.execve(sys.executable, sys.orig_argv, os.environ | AVX2_ALONE)
     kernels.warm()
     print(machine(), "with AVX2 alone\n" if options.avx2 else "\n")
-    for name in options.cases or [*CASES, "confidence"]:
+    for name in options.cases or [*CASES, "confidence", "estimates"]:
         if name == "confidence":
             print_table([confidence(*shape) for shape in ((4, 10), (16, 20), (36, 30), (384, 30))])
+        elif name == "estimates":
+            print_table(list(time_estimates()))
         else:
             print_table([measure(CASES[name], options.rounds, CASES[name].has_peer and not options.no_peer)])
 
