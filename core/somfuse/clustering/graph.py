@@ -4,7 +4,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
+import scipy
 
 from somfuse._util import threads
 from somfuse._util.arrays import Floats, Ints
@@ -84,7 +84,7 @@ def _trees(division: Division) -> list[Tree]:
     for matrix, values in (graph, edges), (densities, edges * division.densities):
         matrix[first, second] = values
         matrix[second, first] += values
-    squared = squareform(pdist(division.means, "sqeuclidean"))
+    squared = scipy.spatial.distance.squareform(scipy.spatial.distance.pdist(division.means, "sqeuclidean"))
     trees = Tree.grow(graph, densities, (squared / (squared.mean() or 1)).astype(np.float32), _LINKAGES)
     for tree in trees:
         depths = tree.depths - 1 / np.sqrt(_VALLEY_ROWS + tree.cuts * division.rows)

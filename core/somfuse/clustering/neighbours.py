@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from somfuse._util import threads
 from somfuse._util.arrays import Floats, Floats32, Ints
@@ -57,7 +57,7 @@ def _find_neighbours(points: Floats32, cells: Ints, count: int, rng: np.random.G
     """As in an inverted file index, a point's neighbours are sought only in the cells nearest to its own."""
     _, firsts, cells, sizes = np.unique(cells, return_index=True, return_inverse=True, return_counts=True)
     means = totals(points, cells, len(sizes)).sums / sizes[:, None]
-    members, apart = np.split(np.arange(len(points)), firsts[1:]), cdist(means, means)
+    members, apart = np.split(np.arange(len(points)), firsts[1:]), scipy.spatial.distance.cdist(means, means)
     ranked = apart.argsort(1)
     # Equal distances would favour the nearest cells, and so part a table of flags. A little noise breaks the ties.
     spacing = np.median(np.take_along_axis(apart, ranked[:, :2], 1).max(1))

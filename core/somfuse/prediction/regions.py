@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy.sparse import csr_array
-from scipy.spatial.distance import cdist
 
 from somfuse._util.arrays import Floats, Floats32, Ints
 from somfuse.kernels.compiling import Doubles1, Doubles2, Ints1, OutDoubles2, Singles2, kernel
@@ -163,7 +163,7 @@ class Regions:
 
 def _distance_to_measure(means: Floats, counts: Floats, spreads: Floats) -> Floats:
     """Each region's mean squared distance to the nearest _MASS of the rows, from which no clump of outliers hides."""
-    squared, wanted = cdist(means, means, "sqeuclidean") + spreads, _MASS * counts.sum()
+    squared, wanted = scipy.spatial.distance.cdist(means, means, "sqeuclidean") + spreads, _MASS * counts.sum()
     order = squared.argsort(1)
     taken = np.diff(counts[order].cumsum(1).clip(max=wanted), axis=1, prepend=0)
     return (taken * np.take_along_axis(squared, order, 1)).sum(1) / wanted

@@ -87,8 +87,8 @@ class Plan:
     ) -> tuple[Map, list[Measured], Measured]:
         """Side by side, because a fusion has long stretches that use one thread."""
         ensemble = Ensemble(self.bagging, members, splits, Suppressor(self.data.train.rows), lambda _: progress(0))
-        fused, (measured, single) = threads.both(partial(ensemble.fuse, self.spec.fusion, progress), ensemble.measure)
-        return fused, measured, single
+        fused, rivals = threads.both(partial(ensemble.fuse, self.spec.fusion, progress), ensemble.measure)
+        return fused, *rivals
 
     def _fit_model(self, fused: Map, splits: list[Split], progress: Progress) -> tuple[Model, list[Head | Learning]]:
         """The clusters and the heads are fitted to the sample. One pass then gives them the other rows."""

@@ -142,13 +142,15 @@ def _substitute(factor: Doubles2, values: OutDoubles2) -> None:
     """Solve L·Lᵀ·x = values in place. LAPACK would take the columns one at a time, which is several times slower."""
     count, band = factor.shape
     for j in range(count):
-        values[j] *= 1 / factor[j, 0]
+        for column in range(values.shape[1]):
+            values[j, column] *= 1 / factor[j, 0]
         for below in range(1, min(band, count - j)):
             add_scaled(-factor[j, below], values[j], values[j + below])
     for j in range(count - 1, -1, -1):
         for below in range(1, min(band, count - j)):
             add_scaled(-factor[j, below], values[j + below], values[j])
-        values[j] *= 1 / factor[j, 0]
+        for column in range(values.shape[1]):
+            values[j, column] *= 1 / factor[j, 0]
 
 
 @kernel
