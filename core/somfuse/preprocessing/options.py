@@ -16,7 +16,7 @@ class Columns(Options):
     """The role of each column. What is left unsaid is decided from the table, and told in the notes."""
 
     features: list[str] | None = Field(default=None, min_length=1)
-    """The columns that shape the map. By default, every number and category that has no other role."""
+    """The columns that shape the map. By default, every number, category and vector that has no other role."""
     ignore: list[str] = []
     """Columns to leave out."""
     id: str | None = None

@@ -77,5 +77,5 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     reading = parser.add_argument_group("reading the file, where it is ambiguous")
     for name, meaning in _READING.items():
         reading.add_argument(f"--{name}", help=meaning)
-    reading.add_argument("--missing", action="append", metavar="VALUE", help="a value that means a gap; repeatable")
+    reading.add_argument("--missing", action="append", metavar="VALUE", help="a missing-value code; repeatable")
     reading.add_argument("--text", action="append", metavar="COLUMN", help="a column to leave as text; repeatable")

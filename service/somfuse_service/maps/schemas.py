@@ -77,7 +77,7 @@ class UnitTable(BaseModel):
     lattice: Lattice | None = Field(description="null for a graph")
     positions: list[tuple[float, float]]
     edges: list[tuple[int, int]] = Field(description="Each pair of neighbours once")
-    hits: list[int] = Field(description="How many training rows the unit wins")
+    hits: list[int] = Field(description="How many training rows have it as their best matching unit")
     umatrix: list[float] = Field(description="The mean distance to its neighbours")
     topographic_error: list[float]
     labels: list[Cell] | None = Field(description="The likeliest label; null without labels, and for a member")
