@@ -10,6 +10,7 @@ import pytest
 
 import somfuse
 from somfuse import plots, study
+from somfuse.reports.scanning import one_series
 
 SPEC = somfuse.Spec(map={"rows": 3, "cols": 3}, ensemble={"size": 1})
 RANDOM = np.random.default_rng(0)
@@ -75,3 +76,20 @@ def test_periods_and_uuids_in_a_frame_can_group_rows():
     assert "Outcomes" in somfuse.report(model, frame)
     table = pa.Table.from_pandas(frame)
     assert somfuse.fit(table[:40], SPEC).encoding.values(table)["key"].tolist() == list(map(str, keys))
+
+
+@pytest.mark.parametrize("coded", [False, True])
+def test_bytes_that_are_not_text_are_refused_by_their_columns_name(coded):
+    raw = pa.array([b"\xff\xfe", b"ab"] * 30)
+    table = pa.table({"x": np.arange(60.0) % 7, "raw": raw.dictionary_encode() if coded else raw})
+    model = somfuse.fit(table, somfuse.Spec(columns={"ignore": ["raw"]}))
+    uses = [
+        lambda: somfuse.fit(table, somfuse.Spec(columns={"label": "raw"})),
+        lambda: somfuse.fit(table, somfuse.Spec(columns={"features": ["x", "raw"]})),
+        lambda: somfuse.summarise(model, table, by="raw"),
+        lambda: somfuse.examples(model, table, text="raw"),
+        lambda: list(one_series([table], "raw", None, {})),
+    ]
+    for use in [*uses, lambda: somfuse.fit(table)] if coded else uses:
+        with pytest.raises(somfuse.InputError, match="'raw'"):
+            use()

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from somfuse import InputError, Spec, fit, project
+from somfuse import InputError, Spec, fit, project, to_json
+from somfuse._util import threads
 from somfuse.reports.clusterings import describe
 from somfuse.training import streaming
 from somfuse.training.fitting import prepare
@@ -143,3 +146,48 @@ def test_predictions_learn_from_the_rows_that_the_sample_left_out():
     assert results["target"][0] == pytest.approx(2, abs=0.3)
     assert results["label"][:2].tolist() == ["x", "y"]
     assert results["is_anomaly"][2:].tolist() == [False, True]
+
+
+@pytest.mark.parametrize("column", ["a", "passive", "c"])
+def test_wild_values_outside_the_sample_leave_no_trace_but_a_note(column):
+    columns = {"features": ["a", "b", "passive"], "weights": {"passive": 0}, "label": "label", "target": "c"}
+    spec, table = Spec(columns=columns, **SMALL), TABLE.append_column("passive", TABLE["b"])
+    source = Source.of(table)
+    rows = np.setdiff1d(np.arange(200, 900), source.sample(source.head(), spec)[1])[:3]
+    wild, blank = table.to_pandas(), table.to_pandas()
+    wild.loc[rows, column], blank.loc[rows, columns["features"]] = 1e6, np.nan
+    model, expected = fit(wild, spec), fit(blank, spec)
+    assert model.notes[-1].endswith("every sampled row: rows {}, {} and {}.".format(*rows + 1))
+    assert to_json(replace(model, notes=model.notes[:-1])) == to_json(expected)
+
+
+def test_values_that_are_too_rare_for_the_sample_are_not_taken_for_wild():
+    flags = {f"flag{at}": np.arange(COUNT) == at + 200 for at in range(12)}
+    table = pa.table({"a": TABLE["a"].fill_null(0)} | {name: flag * 1.0 for name, flag in flags.items()})
+    assert fit(table, Spec(columns={"features": table.column_names}, **SMALL)).hits.sum() == COUNT
+
+
+@pytest.mark.parametrize("kind", [np.float16, np.float64])
+def test_labels_mean_the_same_outside_the_sample(kind):
+    labels = np.resize(np.array([0.0, -0.0, 1, np.nan], kind), COUNT)
+    table = pa.table({"a": TABLE["a"].fill_null(0), "label": labels})
+    model = fit(table, Spec(columns={"label": "label"}, **SMALL))
+    assert model.clustering.totals.labels.sum(0).tolist() == [COUNT / 2, COUNT / 4]
+
+
+def test_a_seed_gives_one_whole_model_on_any_number_of_threads_despite_empty_parts():
+    table = TABLE.to_pandas()
+    table.loc[5_000:9_999, ["a", "b"]], table.loc[15_000:19_999, ["label", "c"]] = np.nan, None
+    table.loc[25_000:29_999, "people"] = 0
+    table = pa.Table.from_pandas(table)
+    spec = Spec(columns={"features": ["a", "b"], "label": "label", "target": "c", "row_weight": "people"}, **SMALL)
+    source = Source(table.schema, COUNT, lambda names: (table.select(names)[at] for at in threads.slices(COUNT, 5000)))
+    found, before = set(), threads.count()
+    try:
+        for count in (1, 7):
+            threads.set_count(count)
+            plan = prepare(source, spec)
+            found.add(to_json(plan.finish([plan.member(0), plan.member(1)])))
+    finally:
+        threads.set_count(before)
+    assert len(found) == 1

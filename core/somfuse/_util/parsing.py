@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from somfuse._util.arrays import Floats, Ints
+from somfuse.errors import InputError
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>"})
 TRUE = frozenset({"true", "t", "yes", "y"})
@@ -108,6 +109,13 @@ def as_floats(column: pa.Array | pa.ChunkedArray) -> Floats:
     if pa.types.is_decimal(kind):
         column = column.cast(pa.float64())
     return column.to_numpy(zero_copy_only=False).astype(float, copy=False)
+
+
+def as_text(column: pa.Array | pa.ChunkedArray, name: str) -> pa.Array | pa.ChunkedArray:
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid:
+        raise InputError(f"Column {name!r} holds bytes that are not UTF-8. Decode them, or leave it out.") from None
 
 
 def unwrap(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -53,8 +53,8 @@ class Category(Feature):
     def fit(cls, name: str, column: pa.ChunkedArray, weight: float, variance: float, is_tick_box: bool) -> Self:
         """Levels so far apart that the column has the given variance, unless one level holds nearly every row."""
         tally: Counter[str] = Counter()
-        found = column.value_counts()
-        for level, count in zip(found.field(0).cast(pa.string()).to_pylist(), found.field(1).to_pylist(), strict=True):
+        found, numbers = column.value_counts().flatten()
+        for level, count in zip(parsing.as_text(found, name).to_pylist(), numbers.to_pylist(), strict=True):
             if level is not None or is_tick_box:
                 tally[BLANK if level is None else level] += count
         levels = sorted(tally, key=lambda level: (-tally[level], level))[:MAX_LEVELS]

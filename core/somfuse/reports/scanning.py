@@ -19,7 +19,7 @@ from somfuse.model import Model
 from somfuse.prediction.placement import FALSE_ALARM_RATE, Placement, place
 from somfuse.preprocessing.series import History
 from somfuse.training.row_weights import read_row_weights
-from somfuse.training.splits import plain
+from somfuse.training.splits import read_labels
 
 Tables: TypeAlias = Frame | Iterable[Frame]
 """A table, or its consecutive parts."""
@@ -77,7 +77,7 @@ def one_series(tables: Iterable[pa.Table], by: str, series: str | None, met: dic
     """The rows that have `series` in the column `by`, by default the first series. Adds those it passes to `met`."""
     found = False
     for table in filter(len, tables):
-        values = column_of(table, by, "by or columns.series").cast(pa.string()).fill_null("")
+        values = parsing.as_text(column_of(table, by, "by or columns.series"), by).fill_null("")
         met.update(dict.fromkeys(values.unique()[: _MOST_SERIES - len(met)].to_pylist()))
         series = values[0].as_py() if series is None else series
         found |= pc.any(chosen := pc.equal(values, series)).as_py()
@@ -90,9 +90,7 @@ def labels_of(model: Model, table: pa.Table) -> Ints | None:
     """Each row's place among the model's classes, or -1. None if the model or the table has no labels."""
     if not (model.labels and model.spec and model.spec.columns.label in table.column_names):
         return None
-    places = {label: place for place, label in enumerate(model.labels.classes)}
-    labels, rows = parsing.factorise(plain(table[model.spec.columns.label]))
-    return np.array([places.get(label, -1) for label in labels], np.int64)[rows]
+    return read_labels(table, model.spec.columns.label, model.labels.classes)
 
 
 class Groups:

@@ -64,7 +64,7 @@ def summarise(
     groups = Groups(most, f"Column {by!r} has more than {most:,} values. Give by a coarser column, such as a day.")
     group_totals, notes = _GroupTotals(model, model.find_clustering(clustering).k), dict[str, None]()
     for chunk in scan(model, tables, clustering, false_alarm_rate):
-        places = groups.of([] if by is None else [plain(column_of(chunk.table, by, "by"))], len(chunk.table))
+        places = groups.of([] if by is None else [plain(column_of(chunk.table, by, "by"), by)], len(chunk.table))
         group_totals.add(len(groups.places), places, chunk)
         notes |= dict.fromkeys(chunk.placement.notes)
     *found, overall = group_totals.groups([*(key[0] if key else None for key in groups.places), None])

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy
 
+from somfuse._util import parsing
 from somfuse._util.arrays import Floats
 from somfuse.reports.scanning import PlacedRows, column_of
 
@@ -24,7 +25,7 @@ class WordCounts:
         """The rarest words are forgotten if there are too many to hold."""
         if self.text is None:
             return
-        texts = pc.utf8_lower(column_of(chunk.table, self.text, "text").cast(pa.string()))
+        texts = pc.utf8_lower(parsing.as_text(column_of(chunk.table, self.text, "text"), self.text))
         split = pc.split_pattern_regex(texts, r"[^\pL\pM\pN]+").combine_chunks()
         found = pa.table({"word": split.flatten(), "row": split.value_parent_indices()})
         found = found.filter(pc.utf8_length(pc.field("word")) > 1).group_by(["word", "row"]).aggregate([])

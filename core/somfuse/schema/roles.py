@@ -308,7 +308,7 @@ def _distinct(values: np.ndarray) -> int:
 
 def _aside_as_words(name: str, column: pa.ChunkedArray) -> _Aside | None:
     present = column.drop_null()
-    distinct = present.unique().cast(pa.string()).drop_null()
+    distinct = parsing.as_text(present.unique(), name).drop_null()
     if not len(distinct):
         return None
     glance = distinct[:GLANCE].to_pylist()

@@ -88,7 +88,7 @@ def _is_tick_box(column: pa.ChunkedArray) -> bool:
         ticks = np.count_nonzero(values == 1)
         return bool(0 < ticks < len(values) and ticks + np.count_nonzero(np.isnan(values)) == len(values))
     distinct = column.unique()
-    return len(distinct) == 2 and distinct.cast(pa.string()).null_count == 1
+    return len(distinct) == 2 and distinct.to_pylist().count(None) == 1
 
 
 def _suggest_codes(doubtful: dict[str, list[float]]) -> list[str]:

@@ -21,7 +21,6 @@ from somfuse.maps.unit_stats import UnitStats
 from somfuse.model import Metrics, Model
 from somfuse.prediction import HEADS
 from somfuse.prediction.base import Head, LabelledRows, Learning, Training
-from somfuse.preprocessing.reading import Findings
 from somfuse.schema import roles, values
 from somfuse.spec import Spec
 from somfuse.training.bagging import Bagging
@@ -53,8 +52,8 @@ class Plan:
     notes: tuple[str, ...]
     doubtful: list[str]
     """The features that may be clocks or samples."""
-    rest: Callable[[Findings], Iterable[LabelledRows]]
-    """The rows of a long table that its sample, `data`, left out."""
+    rest: Callable[[list[str]], Iterable[LabelledRows]]
+    """The rows of a long table that its sample, `data`, left out. It adds its notes to the list."""
 
     @property
     def size(self) -> int:
@@ -92,7 +91,7 @@ class Plan:
 
     def _fit_model(self, fused: Map, splits: list[Split], progress: Progress) -> tuple[Model, list[Head | Learning]]:
         """The clusters and the heads are fitted to the sample. One pass then gives them the other rows."""
-        data, tally, findings = self.data, Tally(fused), Findings(0)
+        data, tally, notes = self.data, Tally(fused), list(self.notes)
         bmus = [tally.add(data.train.rows, data.train.weights), *(fused.bmus(held.rows) for held in data.parts[1:])]
         model = Model(
             encoding=data.encoding,
@@ -112,7 +111,7 @@ class Plan:
         def chunks() -> Iterator[Chunk]:
             for part, its_bmus in zip(data.parts, bmus, strict=True):
                 yield Chunk(part.rows, part.labels, part.weights, its_bmus)
-            for part in threads.prefetch(self.rest(findings)):
+            for part in threads.prefetch(self.rest(notes)):
                 progress(0.9 - 0.3 * len(bmus[0]) / tally.totals.hits.sum())
                 its_bmus = tally.add(part.rows, part.weights)
                 for head in fitted:
@@ -131,7 +130,7 @@ class Plan:
             topographic_error=tally.topographic_error,
             clustering=clustering,
             variances=stats.variances(data.train.rows, bmus[0]),
-            notes=tuple(dict.fromkeys([*self.notes, *findings.notes()])),
+            notes=tuple(dict.fromkeys(notes)),
             clusterings=clusterings,
             default=self.parent.default if self.parent else SUGGESTED,
             microclusters=found.microclusters,

@@ -102,14 +102,15 @@ def split_table(
         full, extra_variances, remarks = timeline.apply(matrix, encoding)
         kept, held, notes = kept & full, held & full, notes + remarks
     if len(blank := find_blank_rows(matrix)):
-        notes.append(f"Left out for having no value in any feature: {_format_rows(offsets[blank])}.")
+        notes.append(f"Left out for having no value in any feature: {format_rows(offsets[blank])}.")
     kept[blank] = held[blank] = False
 
-    classes, labels = ([], None) if columns.label is None else _classes(table[columns.label])
-    if labels is not None and not (labels[kept] >= 0).any():
-        classes, labels = [], None
-    if columns.label is not None:
-        notes += _describe_label(columns.label, plain(table[columns.label][:0]).type, classes)
+    classes, labels = [], None
+    if (label := columns.label) is not None:
+        classes = _classes(table, label)
+        if not (classes and ((labels := read_labels(table, label, classes))[kept] >= 0).any()):
+            classes, labels = [], None
+        notes += _describe_label(label, plain(table[label][:0], label).type, classes)
 
     targets = None if columns.target is None else _targets(table, columns.target, preprocess, kept, notes)
     whole = LabelledRows(matrix, labels, weights, targets, timeline.progress if timeline else None)
@@ -184,10 +185,10 @@ def _describe_extremes(matrix: Floats32, rows: Ints, encoding: Encoding) -> list
         return []
     dimension = np.nanargmax(np.abs(matrix[0]))
     name = next(name for name in encoding.features if dimension < encoding.span(name).stop)
-    return [f"{EXTREME_ROWS}: {_format_rows(rows)}. Look at {name!r} there."]
+    return [f"{EXTREME_ROWS}: {format_rows(rows)}. Look at {name!r} there."]
 
 
-def _format_rows(rows: Ints) -> str:
+def format_rows(rows: Ints) -> str:
     return f"row{'s' * (len(rows) > 1)} {format_list((rows + 1).tolist())}"
 
 
@@ -198,24 +199,25 @@ def _compact(array: np.ndarray, kept: np.ndarray) -> np.ndarray:
     return array[:count]
 
 
-def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def plain(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
     """Integers, floats and booleans as they are, and all else as text."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if pa.types.is_nested(kind):
         raise InputError(f"A column of type {kind} cannot label or group rows. Name one with one value in each row.")
     is_plain = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
-    return column.cast(kind if is_plain else pa.string())
+    return column.cast(kind) if is_plain else parsing.as_text(column, name)
 
 
-def _classes(column: pa.ChunkedArray) -> tuple[Classes, Ints | None]:
-    coded = plain(column).dictionary_encode().combine_chunks()
-    if len(coded.dictionary) > MAX_CLASSES + 1:
-        return [], None
-    found = coded.dictionary.to_pylist()
-    classes = sorted({value for value in found if not isinstance(value, float) or np.isfinite(value)})
-    fractional = pa.types.is_floating(coded.dictionary.type) and any(value % 1 for value in classes)
-    if len(classes) > (_MOST_NUMERIC_CLASSES if fractional else MAX_CLASSES):
-        return [], None
-    place = {value: at for at, value in enumerate(classes)}
-    places = np.array([*(place.get(value, -1) for value in found), -1])
-    return classes, places[coded.indices.fill_null(len(found)).to_numpy()]
+def read_labels(table: pa.Table, name: str, classes: Classes) -> Ints:
+    """Each row's place among the classes, or -1."""
+    places = {label: place for place, label in enumerate(classes)}
+    found, rows = parsing.factorise(plain(table[name], name))
+    return np.array([places.get(label, -1) for label in found], np.int64)[rows]
+
+
+def _classes(table: pa.Table, name: str) -> Classes:
+    if len(found := plain(table[name], name).unique().drop_null()) > MAX_CLASSES + 1:
+        return []
+    classes = sorted({value for value in found.to_pylist() if not isinstance(value, float) or np.isfinite(value)})
+    fractional = pa.types.is_floating(found.type) and any(value % 1 for value in classes)
+    return [] if len(classes) > (_MOST_NUMERIC_CLASSES if fractional else MAX_CLASSES) else classes

@@ -11,24 +11,26 @@ from typing import IO, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from somfuse._util import parsing, threads
-from somfuse._util.arrays import Ints
+from somfuse._util.arrays import Bools, Ints
 from somfuse._util.limits import MAX_CLASSES
 from somfuse._util.messages import format_list
 from somfuse.algorithms.base import default_units
 from somfuse.errors import InputError
 from somfuse.io.frames import Frame, to_arrow, to_typed_table
 from somfuse.io.reading import Reading, read
+from somfuse.maps.pca import EXTREME
 from somfuse.prediction.base import LabelledRows
+from somfuse.prediction.coordinates import feature_numbers
+from somfuse.preprocessing import Encoding
 from somfuse.preprocessing.category import MAX_WIDTH
 from somfuse.preprocessing.options import Columns
 from somfuse.preprocessing.reading import Findings
 from somfuse.schema import roles
 from somfuse.spec import Spec
 from somfuse.training.row_weights import read_row_weights
-from somfuse.training.splits import TrainingData, find_blank_rows, plain, read_targets
+from somfuse.training.splits import TrainingData, find_blank_rows, format_rows, plain, read_labels, read_targets
 from somfuse.training.timeline import read_times
 
 Table: TypeAlias = Frame | Reading | str | Path | Iterator[Frame]
@@ -82,13 +84,10 @@ class Source(NamedTuple):
         """The first rows of each class of which a random `share` of the table would hold too few to learn it."""
         counts, firsts, first = Counter[object](), defaultdict[object, list[int]](list), 0
         for part in self.read([label]):
-            coded = plain(part[label]).dictionary_encode().combine_chunks()
-            if len(counts) > MAX_CLASSES or len(coded.dictionary) > MAX_CLASSES + 1:
+            values, places = parsing.factorise(plain(part[label], label))
+            if len(counts) > MAX_CLASSES or len(values) > MAX_CLASSES + 2:
                 return np.zeros(0, np.int64)
-            places = coded.indices.fill_null(-1).to_numpy()
-            for place, (value, count) in enumerate(
-                zip(coded.dictionary.to_pylist(), np.bincount(places + 1)[1:], strict=False)
-            ):
+            for place, (value, count) in enumerate(zip(values[:-1], np.bincount(places), strict=False)):
                 counts[value] += count
                 if wanted := _ROWS_PER_CLASS - len(firsts[value]):
                     firsts[value] += (first + np.flatnonzero(places == place)[:wanted]).tolist()
@@ -98,12 +97,13 @@ class Source(NamedTuple):
         )
 
     def rest(
-        self, picks: Ints | None, data: TrainingData, columns: Columns, findings: Findings
+        self, picks: Ints | None, data: TrainingData, columns: Columns, notes: list[str]
     ) -> Iterator[LabelledRows]:
-        """In model space, the rows that the sample left out, except those without values or weight."""
+        """In model space, the rows that the sample left out, except blank, weightless and extreme ones."""
         if picks is None:
             return
-        encoding, first = data.encoding, 0
+        encoding, findings, first = data.encoding, Findings(0), 0
+        is_extreme, extremes = _extreme_beside(data.train, encoding), list[int]()
         label, target = columns.label if data.classes else None, columns.target
         names = [*encoding.inputs(self.schema.names), *filter(None, (label, target, columns.row_weight))]
         for table in self.read(list(dict.fromkeys(names))):
@@ -111,20 +111,41 @@ class Source(NamedTuple):
                 weights, findings.first_row = read_row_weights(part, columns.row_weight, first), first
                 matrix = encoding.transform(part, findings)
                 findings.unseen_rows.clear()
-                labels = None if label is None else _places(plain(part[label]), data.classes)
+                labels = None if label is None else read_labels(part, label, data.classes)
                 targets = None if target is None else read_targets(part, target, encoding.preprocess)
                 kept = np.ones(len(part), bool) if weights is None else weights > 0
                 kept[_within(picks, first, len(part))] = kept[find_blank_rows(matrix)] = False
-                yield LabelledRows(matrix, labels, weights, targets).take(kept)
+                extreme = kept & is_extreme(rows := LabelledRows(matrix, labels, weights, targets))
+                extremes += (first + np.flatnonzero(extreme)).tolist()
+                yield rows.take(kept & ~extreme)
                 first += len(part)
+        notes += findings.notes()
+        if extremes:
+            notes.append(f"Left out for lying far beyond every sampled row: {format_rows(np.array(extremes))}.")
+
+
+def _extreme_beside(sample: LabelledRows, encoding: Encoding) -> Callable[[LabelledRows], Bools]:
+    """Finds rows with a value or a target far beyond the sample's, which would swamp every sum that they joined.
+
+    All columns share one limit, so that the many rare values of a sparse table pass it.
+    """
+    scales = np.sqrt([column.weight for column in encoding.columns], dtype=np.float32)[feature_numbers(encoding)]
+    sizes = np.fmax(np.fmax.reduce(sample.rows), -np.fmin.reduce(sample.rows))
+    limits = EXTREME * np.nanmax(sizes / scales) * scales
+    known = np.zeros(1) if sample.targets is None else sample.targets
+    middle = np.nanmedian(known)
+    target_limit = EXTREME * np.nanmax(np.abs(known - middle))
+
+    def is_extreme(rows: LabelledRows) -> Bools:
+        extreme = np.zeros(len(rows.rows), bool)
+        extreme[np.flatnonzero(np.abs(rows.rows) > limits) // len(limits)] = True
+        return extreme if rows.targets is None else extreme | (np.abs(rows.targets - middle) > target_limit)
+
+    return is_extreme
 
 
 def _within(picks: Ints, first: int, count: int) -> Ints:
     return picks[picks.searchsorted(first) : picks.searchsorted(first + count)] - first
-
-
-def _places(column: pa.ChunkedArray, classes: parsing.Classes) -> Ints:
-    return pc.index_in(column, pa.array(classes, column.type)).fill_null(-1).to_numpy().astype(np.int64)
 
 
 def codebook_shape(spec: Spec, head: pa.Table, rows: int) -> tuple[int, int]:
