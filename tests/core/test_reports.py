@@ -188,6 +188,11 @@ def test_a_report_describes_each_cluster_by_its_own_level():
     assert re.findall(r"line is (\w+) in 100%", page) == ["fibre", "DSL", "none"]
 
 
+def test_cluster_refuses_a_default_that_it_could_not_set():
+    with pytest.raises(InputError, match="takes no default"):
+        cluster(model_of(visits()), k=2, default=True)
+
+
 def test_a_report_tells_sizes_and_outcomes_and_keeps_text_as_text():
     table = visits().rename(columns={"left": "<i>left", "shop": "<script>"})
     model = model_of(table)

@@ -89,6 +89,8 @@ def cluster(
     model: Model, table: Tables | None = None, start: Clustering | str | None = None, **choice: Any
 ) -> Clustering:
     """A new clustering, or an edit of `start`, with the options of `Choice`. `table` makes its sizes exact."""
+    if "default" in choice:
+        raise InputError("cluster leaves the model alone, so it takes no default. Pass its result as the clustering.")
     return choose(model, Choice(**choice), model_of(model).find_clustering(start), table)
 
 
