@@ -32,8 +32,8 @@ def _ask(
         # An empty projection tells the window, and the version, which stays even if an alias moves meanwhile.
         about = _read_arrow(_post(connection, ref, "project", table.slice(0, 0), {})).schema.metadata
         ref, overlap = about[b"map_id"].decode(), int(about[b"window"]) - 1
-        if overlap and (series := about[b"series"].decode()) in table.column_names:
-            order = pc.sort_indices(table[series].cast(pa.string()))  # stable, so each series keeps its order
+        if overlap and (keys := _sort_keys(table, about[b"series"].decode(), about[b"time"].decode())):
+            order = pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys])  # stable
             table = table.take(order)
 
     parts = []
@@ -44,7 +44,7 @@ def _ask(
                 answer = read(_post(connection, ref, route, table[first : start + size], query))
             except Problem as problem:
                 if first or order is not None:
-                    sorting = "" if order is None else f", once the table is sorted by {series!r}"
+                    sorting = "" if order is None else f", once the table is sorted by {' and '.join(map(repr, keys))}"
                     problem.add_note(f"The table went in parts. Row 1 of this one is its row {first + 1:,}{sorting}.")
                 raise
             parts.append(answer[start - first :])
@@ -55,6 +55,14 @@ def _ask(
     kind = frames.kind_of(rows, connection.frames)
     frame = frames.from_arrow(results if order is None else results.take(pc.sort_indices(order)), kind)
     return frame.set_axis(rows.index) if frames.kind_of(rows, "arrow") == "pandas" else frame
+
+
+def _sort_keys(table: pa.Table, series: str, time: str) -> dict[str, pa.ChunkedArray]:
+    """As the service orders one request. It ignores the times of series that it cannot tell apart."""
+    keys = {series: table[series].cast(pa.string())} if series in table.column_names else {}
+    if time in table.column_names and (keys or not series):
+        keys[time] = table[time].cast(getattr(table[time].type, "value_type", table[time].type))
+    return keys
 
 
 def _post(connection: Connection, ref: str, route: str, table: pa.Table, query: Json) -> httpx.Response:

@@ -162,6 +162,15 @@ def test_parts_overlap_by_the_window_of_each_series(client, table, monkeypatch):
     pd.testing.assert_frame_equal(map.project(readings, "anomaly"), whole, atol=1e-5)
 
 
+@pytest.mark.parametrize("roles", [{"time": "at"}, {"time": "at", "series": "colour"}])
+def test_parts_follow_the_time_and_not_the_order_sent(client, table, monkeypatch, roles):
+    readings = table.assign(at=np.arange(len(table)))
+    map = client.train(client.upload(readings), columns=roles, preprocess={"window": 9}, **QUICK)
+    whole, shuffled = map.project(readings), readings.sample(frac=1, random_state=0)
+    monkeypatch.setattr(projecting, "PART_ROWS", 40)
+    pd.testing.assert_frame_equal(map.project(shuffled), whole.loc[shuffled.index], atol=1e-5)
+
+
 def test_an_error_in_a_later_part_says_where_that_began(trained, table, monkeypatch):
     monkeypatch.setattr(projecting, "PART_ROWS", 100)
     with pytest.raises(Problem, match=r"(?s)Row 51, column 'a'.* is its row 201\."):

@@ -85,9 +85,9 @@ def _asked(query_string: bytes) -> Asked:
 
 
 def _as_arrow(stored: Stored, projection: Projection) -> Response:
-    """With the window and the series, which a caller needs in order to send a long table in parts."""
+    """With the window, the series and the time, which a caller needs in order to send a long table in parts."""
     about = {"window": str(stored.model.encoding.preprocess.window), "series": stored.model.series or ""}
-    about |= {"map_id": stored.id, "notes": to_json(projection.notes).decode()}
+    about |= {"time": stored.model.time or "", "map_id": stored.id, "notes": to_json(projection.notes).decode()}
     table = projection.table().replace_schema_metadata(about)
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
