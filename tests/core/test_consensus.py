@@ -13,10 +13,11 @@ from somfuse.evaluation.metrics import Split, measure
 from somfuse.fusion.consensus import Consensus
 from somfuse.fusion.consensus.elastic_map import ElasticMap
 from somfuse.fusion.consensus.forces import Anchors, compute_forces
-from somfuse.fusion.consensus.layout import consensus_layout, places_of
+from somfuse.fusion.consensus.layout import consensus_layout, places_of, shrink_to_plane
 from somfuse.fusion.consensus.schedule import SCHEDULE
 from somfuse.maps import Lattice
 from somfuse.maps.map import Map
+from somfuse.maps.pca import PCA
 from somfuse.training.bagging import Bagging
 from tests.core import plain
 from tests.core.tables import blobs
@@ -107,6 +108,23 @@ def test_members_that_are_turned_and_mirrored_agree_on_one_layout():
     layout = consensus_layout(places.astype(np.float32), members, places, unwatched, as_typical=True)[0]
     np.testing.assert_allclose(pdist(layout), pdist(places), atol=1e-9)
     assert cdist(layout, places).min(1).max() < 1e-9
+
+
+def test_members_that_started_alike_are_averaged_as_they_lie():
+    lattice = Lattice(6, 6, "rect")
+    places = places_of(lattice)
+    members = [Map(each, lattice) for each in (places, places, places * [1, -1])]
+    layout = consensus_layout(places.astype(np.float32), members, places, unwatched, as_typical=False)[0]
+    np.testing.assert_allclose(layout, places * [1, 1 / 3], atol=1e-9)
+
+
+def test_shrinking_keeps_the_flat_part_of_a_layout_and_lessens_its_folds():
+    plane = places_of(Lattice(9, 15, "rect"))
+    rows = np.column_stack([plane, np.zeros(len(plane))]).astype(np.float32)
+    rows[::2, 2] = np.nan
+    flat, fold = plane @ [[0, 2], [1, 1]], np.abs(plane)
+    shrunk = shrink_to_plane(flat + fold, rows, PCA.of(rows))
+    np.testing.assert_allclose(shrunk, flat + (1 - SCHEDULE.shrinkage) * fold, atol=1e-4)
 
 
 @pytest.mark.parametrize(("lattice", "init"), [("hex", "pca"), ("rect", "random")])

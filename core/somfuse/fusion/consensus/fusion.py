@@ -15,7 +15,7 @@ from somfuse.fusion.base import Fusion
 from somfuse.fusion.consensus.elastic_map import ElasticMap
 from somfuse.fusion.consensus.fit import Fit
 from somfuse.fusion.consensus.forces import Anchors
-from somfuse.fusion.consensus.layout import consensus_layout, places_of, stretch_to_lattice
+from somfuse.fusion.consensus.layout import consensus_layout, places_of, shrink_to_plane, stretch_to_lattice
 from somfuse.fusion.consensus.pool import draw_pool
 from somfuse.fusion.consensus.schedule import SCHEDULE
 from somfuse.kernels.search import Search
@@ -77,7 +77,7 @@ def _agree(
     as_typical = even or (algorithm.init == "random" and not sample.parent)
     layout, typical = consensus_layout(rows, voters, places_of(_lattice_of(members[0]), lattice), progress, as_typical)
     if not (even or lattice.wrap):
-        layout = stretch_to_lattice(layout, places_of(lattice))
+        layout = stretch_to_lattice(shrink_to_plane(layout, pool, sample.pca), places_of(lattice))
     if sample.parent and sample.parent.topology == lattice:
         layout = (layout + places_of(lattice)[sample.parent.bmus(pool)]) / 2
     return layout.astype(np.float32), members[typical]

@@ -10,6 +10,7 @@ from somfuse._util.progress import Progress
 from somfuse.fusion.consensus.schedule import SCHEDULE
 from somfuse.maps import Lattice
 from somfuse.maps.map import Map
+from somfuse.maps.pca import PCA, Subspace
 
 
 def places_of(lattice: Lattice, onto: Lattice | None = None) -> Floats:
@@ -28,9 +29,10 @@ def places_of(lattice: Lattice, onto: Lattice | None = None) -> Floats:
 def consensus_layout(
     rows: Floats32, members: Sequence[Map], places: Floats, progress: Progress, as_typical: bool
 ) -> tuple[Floats, int]:
-    """Each row's mean place after Procrustes alignment, and which member is typical, in agreeing best with the rest.
+    """Each row's mean place, and which member is typical, in agreeing best with the rest. `rows` are in random order.
 
-    The layout lies as the members do on average or, with `as_typical`, as that one does. `rows` are in random order.
+    With `as_typical`, the members are first turned to lie as that one does. Wrapped ones, which have no edges to hold
+    them, are turned to match their mean. Others started alike, and where they fold differently, turning adds noise.
     """
 
     def bmus_of(index: int) -> np.ndarray:
@@ -38,9 +40,10 @@ def consensus_layout(
         return members[index].bmus(rows).astype(np.int16)
 
     bmus = threads.each(bmus_of, range(len(members)))
-    layouts = places[np.array([each[: SCHEDULE.alignment_rows] for each in bmus])]
-    mean = layouts[0] if as_typical else layouts.mean(0)
-    for _ in range(SCHEDULE.alignment_rounds):
+    layouts = places[np.array([each[: SCHEDULE.sampled_rows] for each in bmus])]
+    rotations = np.tile(np.eye(places.shape[1]), (len(members), 1, 1))
+    mean, is_wrapped = layouts[0] if as_typical else layouts.mean(0), places.shape[1] > 2
+    for _ in range(SCHEDULE.alignment_rounds if as_typical or is_wrapped else 0):
         rotations = _procrustes(layouts, mean)
         mean = (layouts @ rotations).mean(0)
     typical = int(((layouts @ rotations - mean) ** 2).sum((1, 2)).argmin())
@@ -50,9 +53,20 @@ def consensus_layout(
     return np.asarray(total) / len(members), typical
 
 
+def shrink_to_plane(layout: Floats, rows: Floats32, pca: PCA) -> Floats:
+    """A layout moved part of the way to its linear regression on the first two principal components.
+
+    How the members fold depends much on the sample. The plane depends little on it, and has no folds.
+    """
+    basis = pca.axes.T / (pca.deviations.max() or 1)
+    scores = Subspace(pca.centre.astype(np.float32), basis.astype(np.float32)).reduce(rows)
+    slopes = np.linalg.lstsq(scores[: SCHEDULE.sampled_rows], layout[: SCHEDULE.sampled_rows], rcond=1e-4)[0]
+    return layout + SCHEDULE.shrinkage * (scores @ slopes - layout)
+
+
 def stretch_to_lattice(layout: Floats, places: Floats) -> Floats:
     """A layout stretched to the edges of a flat lattice, from which averaging has drawn it in."""
-    low, high = np.quantile(layout[: 2 * SCHEDULE.alignment_rows], [SCHEDULE.overhang, 1 - SCHEDULE.overhang], axis=0)
+    low, high = np.quantile(layout[: SCHEDULE.sampled_rows], [SCHEDULE.overhang, 1 - SCHEDULE.overhang], axis=0)
     stretch = np.ptp(places, axis=0) / np.maximum(high - low, 0.5)
     return (layout - (low + high) / 2) * stretch
 
