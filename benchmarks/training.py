@@ -1,4 +1,4 @@
-"""One map as a library call, and whole jobs over HTTP, against other SOM packages, with each map's held-out quality.
+"""One SOM as a library call against other SOM packages, with each map's held-out quality.
 
 All maps are rectangular, which is the only lattice that fastersom has. Peers run with their own defaults.
 """
@@ -15,7 +15,7 @@ from minisom import MiniSom
 from somoclu import Somoclu
 from xpysom import XPySom
 
-from benchmarks.harness import as_npy, clusters, machine, peak_megabytes, print_table, race, redrawn, service, timed
+from benchmarks.harness import clusters, machine, print_table, race, redrawn, timed
 from somfuse._util import threads
 from somfuse._util.arrays import Floats, Floats32
 from somfuse.algorithms.som import Som
@@ -23,7 +23,6 @@ from somfuse.evaluation import metrics
 from somfuse.maps import Lattice
 from somfuse.maps.map import Map
 from somfuse.training.bagging import Bagging
-from tests.service.harness import Api
 
 TABLES = {"generated": clusters, "real": redrawn}
 SIZES = [(100_000, 16, 20), (500_000, 36, 30)]
@@ -57,12 +56,6 @@ def somoclu(rows: Floats32, side: int) -> Floats32:
     return som.codebook
 
 
-def job(api: Api, dataset_id: str, members: int, side: int) -> str:
-    """Load, train, fuse, measure and store. Only the lattice and the size of the ensemble are named."""
-    spec = {"map": {"rows": side, "cols": side, "lattice": "rect"}, "ensemble": {"size": members}}
-    return api.run(kind="train", dataset_id=dataset_id, **spec)["map_id"]
-
-
 def held_out_quality(weights: Any, side: int, rows: Floats32) -> dict[str, float]:
     map = Map(np.reshape(weights, (side * side, -1)), Lattice(side, side, "rect"))
     (measures,) = metrics.measure(map, [metrics.Split(rows)])
@@ -71,21 +64,15 @@ def held_out_quality(weights: Any, side: int, rows: Floats32) -> dict[str, float
 
 def compare(table: str, count: int, width: int, side: int, slow_peers: bool) -> list[dict[str, Any]]:
     rows, held_out = np.split(TABLES[table](count + HELD_OUT, width), [count])
-    calls = {"fastersom": partial(fastersom, rows, side), "somfuse, one SOM": partial(one_som, rows, side)}
-    with service() as api:
-        dataset_id = api.ok("POST", "/datasets", content=as_npy(rows))["id"]
-        jobs = {f"somfuse, job of {members}": partial(job, api, dataset_id, members, side) for members in (10, 20)}
-        seconds = race(calls | jobs, rounds=5 if slow_peers else 3)
-        weights = {name: call() for name, call in calls.items()}
-        weights |= {name: api.ok("GET", f"/maps/{run()}/units")["weights"] for name, run in jobs.items()}
-        megabytes = {list(jobs)[-1]: peak_megabytes(api.process.pid)}
+    calls = {"fastersom": partial(fastersom, rows, side), "somfuse": partial(one_som, rows, side)}
+    seconds = race(calls, rounds=5 if slow_peers else 2)
+    weights = {name: call() for name, call in calls.items()}
     for name, train in {"XPySom": xpysom, "MiniSom": minisom, "Somoclu": somoclu}.items() if slow_peers else ():
         seconds[name], weights[name] = timed(partial(train, rows, side))
     return [
-        {"Table": f"{table}, {count:,} × {width}", "Map": name, "Seconds": took}
+        {"Table": f"{table}, {count:,} × {width}", "Library": name, "Seconds": took}
         | {"Share of fastersom's time": took / seconds["fastersom"]}
         | held_out_quality(weights[name], side, held_out)
-        | {"Service's peak MB": megabytes.get(name, "")}
         for name, took in seconds.items()
     ]
 
@@ -108,11 +95,10 @@ def two_threads() -> list[dict[str, Any]]:
     return [{"Work": name, "Gain from a second thread": took["one"] / took["two"]} for name, took in found.items()]
 
 
-def run() -> list[dict[str, Any]]:
+def run() -> None:
     found = [row for size in SIZES for table in TABLES for row in compare(table, *size, slow_peers=size == SIZES[0])]
     print_table(found)
     print_table(two_threads())
-    return found
 
 
 if __name__ == "__main__":
