@@ -1,5 +1,6 @@
 """The service as an ordinary ASGI app."""
 
+import gc
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
@@ -9,6 +10,7 @@ from starlette.routing import Mount
 from starlette.testclient import TestClient
 
 from somfuse_service.app import create_app, lifespan
+from somfuse_service.http.limits import Meter
 from somfuse_service.settings import Settings
 
 LINE = "1 rect 3 1 gaussian\n0\n10\n20\n"
@@ -29,6 +31,19 @@ def test_projection_works_under_the_test_client_with_a_new_event_loop_for_each_r
         assert client.post("/api/v1/maps/line/project", json={"rows": [[9]]}).json()["results"]["unit"] == [1]
         assert client.post("/v2/models/line/infer", json={"inputs": [tensor]}).json()["outputs"][0]["data"] == [2]
     assert client.get("/api/v1/maps/line/project").status_code == 405
+
+
+def test_a_request_is_freed_without_the_garbage_collector(url):
+    client = TestClient(create_app(Settings(database_url=url), with_worker=False))
+    client.post("/api/v1/maps/import?name=line", content=LINE)
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(20):
+            assert client.post("/api/v1/maps/line/project", json={"rows": [[9]]}).status_code == 200
+        assert sum(type(each) is Meter for each in gc.get_objects()) < 5
+    finally:
+        gc.enable()
 
 
 def train_and_project(url, prefix):

@@ -99,6 +99,7 @@ class Gate:
             return await self._app(scope, meter.receive, meter.send)
         finally:
             self._limits.held -= meter.held
+            del scope["somfuse.meter"]  # a cycle would keep each request in memory until the next collection
 
     def _is_from_another_site(self, headers: dict[bytes, bytes]) -> bool:
         """A browser sends no Origin with a plain GET, but says which site it comes from."""
