@@ -1,4 +1,6 @@
+import signal
 import threading
+import time
 import weakref
 
 import numpy as np
@@ -45,6 +47,27 @@ class TestEach:
 
         with pytest.raises(KeyError, match="elsewhere"):
             threads.each(fail_elsewhere, range(2))
+
+    @pytest.mark.parametrize("while_waiting", [False, True])
+    def test_ctrl_c_stops_the_items_that_are_under_way(self, while_waiting):
+        meeting, caller, stopped = threading.Barrier(2, timeout=20), threading.current_thread(), threading.Event()
+
+        def work(_):
+            meeting.wait()
+            if threading.current_thread() is caller:
+                return None if while_waiting else signal.raise_signal(signal.SIGINT)
+            try:
+                for step in range(400):
+                    if while_waiting and step == 5:
+                        signal.pthread_kill(caller.ident, signal.SIGINT)
+                    threads.each(time.sleep, [0.05])
+            except KeyboardInterrupt:
+                stopped.set()
+
+        with pytest.raises(KeyboardInterrupt):
+            threads.each(work, range(2))
+        assert stopped.wait(20)
+        assert threads.each(abs, [-1, -2]) == [1, 2]
 
     def test_a_short_call_does_not_wait_for_busy_threads(self):
         meeting = threading.Barrier(4, timeout=20)

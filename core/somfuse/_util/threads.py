@@ -70,11 +70,25 @@ class _Call(Generic[Item, Result]):
 
     def work(self) -> None:
         token = _current.set(self)
-        with contextlib.suppress(IndexError):  # no item is left
+        try:
             while True:
                 self._run(*self.waiting.popleft())
                 self.news.put(None)
-        _current.reset(token)
+        except IndexError:  # no item is left
+            pass
+        finally:
+            _current.reset(token)
+
+    def finish(self, items: int) -> None:
+        """Works until so many items have ended. Ctrl-C ends the wait at once, and counts as a failure."""
+        try:
+            self.work()
+            for _ in range(items):
+                while inner := self.news.get():
+                    inner.work()
+        except BaseException as failure:
+            self.failure = failure
+            raise
 
     def _run(self, index: int, task: Callable[[], Result]) -> None:
         try:
@@ -87,25 +101,31 @@ class _Call(Generic[Item, Result]):
 _current = ContextVar[_Call | None]("current", default=None)
 
 
+def _enclosing_calls() -> Iterator[_Call]:
+    call = _current.get()
+    while call:
+        yield call
+        call = call.outer
+
+
 def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, in order.
 
     The caller works through the items itself, joined by whichever threads are free. So calls can nest, and a short
     call never queues behind a long one. While it waits for the last items, it helps with the calls that they make.
+    Once an item has failed, those under way stop at their next call.
     """
+    for outer in _enclosing_calls():
+        if outer.failure:
+            raise outer.failure
     items, threads = list(items), _count
     if min(threads, len(items)) <= 1:
         return [function(item) for item in items]
     call = _Call(function, items)
     helpers = [_pool(threads).submit(call.work) for _ in range(min(threads, len(items)) - 1)]
-    outer = call.outer
-    while outer:
+    for outer in _enclosing_calls():
         outer.news.put(call)
-        outer = outer.outer
-    call.work()
-    for _ in items:
-        while inner := call.news.get():
-            inner.work()
+    call.finish(len(items))
     for helper in helpers:
         helper.cancel()
     # The call may stay in the queues of busy threads, and must keep nothing alive there.
