@@ -46,7 +46,8 @@ def saved(som, tmp_path_factory):
     return path
 
 
-def test_train_writes_the_map_and_prints_the_verdict(command):
+def test_train_writes_the_map_and_prints_the_verdict(command, monkeypatch):
+    monkeypatch.delattr("somfuse.io.reading.Reading.table")  # a file need not fit in memory
     Path("spec.json").write_text(json.dumps({"map": {"rows": 2, "lattice": "rect"}, "ensemble": {"size": 2}}))
     output, notes = command(
         "train",

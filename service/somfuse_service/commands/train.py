@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
         if image:
             image.write(plots.render(plots.draw(model, "clusters", shown), image_format))
         if page:
-            page.write(write_page(model, reading.table(), title=stem).encode())
+            page.write(write_page(model, reading.tables(), title=stem).encode())
     terminal.tell([*reading.notes, *model.notes])
     print(
         f"Wrote {path}. Rows: {reading.rows:,}; features: {len(model.encoding.features):,}; "
