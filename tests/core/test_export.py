@@ -11,6 +11,7 @@ from somfuse.clustering.clusters import Clustering
 from somfuse.export.cod import from_cod, to_cod
 from somfuse.export.onnx import to_onnx
 from somfuse.maps import Lattice
+from somfuse.reports.clusterings import cluster
 
 TRANSFORMS = {"count": "log1p", "signal": {"kind": "arcsinh", "cofactor": 5}}
 CODEBOOK = """# three across, two down
@@ -82,6 +83,15 @@ def test_onnx_gives_what_projection_gives(model, kind):
 def test_onnx_takes_doubles_where_singles_would_blur_a_column():
     rows = np.random.default_rng(0).normal(size=(200, 2)) + np.array([1.7e9, 0])
     assert_onnx_projects_alike(trained(pa.table({"a": rows[:, 0], "b": rows[:, 1]}), preprocess={}), rows)
+
+
+def test_onnx_counts_the_same_votes_near_the_borders_of_clusters():
+    rows = np.random.default_rng(0).normal(size=(3000, 3)).astype(np.float32)
+    model = trained(pa.table(dict(zip("abc", rows[:1000].T, strict=True))), preprocess={})
+    clustering = cluster(model, k=7, method="graph")
+    wanted = project(model, rows, ["cluster"], clustering).results
+    assert (wanted["cluster_probability"] < 0.6).sum() > 100
+    assert run(to_onnx(model, clustering), rows)["cluster"].tolist() == wanted["cluster"].tolist()
 
 
 def test_onnx_uses_a_given_clustering_and_leaves_an_impossible_row_unanswered(model):

@@ -88,9 +88,10 @@ def one_series(tables: Iterable[pa.Table], by: str, series: str | None, met: dic
 
 def labels_of(model: Model, table: pa.Table) -> Ints | None:
     """Each row's place among the model's classes, or -1. None if the model or the table has no labels."""
-    if not (model.labels and model.spec and model.spec.columns.label in table.column_names):
+    name = model.spec.columns.label if model.spec else None
+    if not model.labels or name is None or name not in table.column_names:
         return None
-    return read_labels(table, model.spec.columns.label, model.labels.classes)
+    return read_labels(table, name, model.labels.classes)
 
 
 class Groups:

@@ -105,7 +105,8 @@ def split_table(
         notes.append(f"Left out for having no value in any feature: {format_rows(offsets[blank])}.")
     kept[blank] = held[blank] = False
 
-    classes, labels = [], None
+    classes: Classes = []
+    labels = None
     if (label := columns.label) is not None:
         classes = _classes(table, label)
         if not (classes and ((labels := read_labels(table, label, classes))[kept] >= 0).any()):
