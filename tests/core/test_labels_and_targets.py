@@ -42,6 +42,25 @@ def test_a_target_is_predicted_with_intervals_that_follow_the_noise(model):
     assert "-9999" in str(model.notes)
 
 
+@pytest.mark.parametrize("wild", [{3: 1e12}, {3: 1e6, 500: -2e6, 900: 3e9}])
+def test_a_few_wild_targets_spoil_no_prediction(wild):
+    rows, values = curve(1200, 0)
+    values[list(wild)] = list(wild.values())
+    model, (new, truth) = fitted(as_table(rows, y=values), **TARGET), curve(1000, 1)
+    results = project(model, new, ["target"]).results
+    assert np.sqrt(np.mean((results["target"] - truth) ** 2)) < 2.5
+    assert np.median(results["target_high"] - results["target_low"]) < 12
+    assert any("far beyond the rest: row" in note and " 4" in note for note in model.notes)
+
+
+@pytest.mark.parametrize("usual", [0, 1])
+def test_a_small_group_of_large_targets_is_learnt(usual):
+    rows, groups = blobs([1000, 12])
+    values = np.where(groups, 5000, usual) * np.random.default_rng(0).uniform(1, 1.1, len(rows))
+    model = fitted(as_table(rows, y=values), **TARGET)
+    assert project(model, rows[groups == 1], ["target"]).results["target"].min() > 4000
+
+
 def test_a_unit_has_the_mean_target_of_its_rows(model):
     rows, truth = curve(6000, 1)
     bmus, targets = project(model, rows).results["unit"], units.describe(model).targets

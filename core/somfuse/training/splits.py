@@ -15,6 +15,7 @@ from somfuse.evaluation.metrics import Split
 from somfuse.kernels.search import Search
 from somfuse.maps.pca import EXTREME
 from somfuse.prediction.base import LabelledRows
+from somfuse.prediction.regions import FEWEST_ROWS
 from somfuse.preprocessing import Encoding
 from somfuse.preprocessing.options import Columns, Preprocess
 from somfuse.training.row_weights import read_row_weights, repeats
@@ -22,6 +23,7 @@ from somfuse.training.timeline import Timeline
 
 EXTREME_ROWS = "Held out, and counted in every measure but robust_msqe, for lying far beyond every training row"
 _FEWEST_TO_DIVIDE, _FEWEST_TARGETS = 50, 10
+_ROWS_PER_EXTREME = 10_000
 _DRAWS_PER_ROW = 8
 _USUAL = 0.9  # so at most a tenth of the held-out rows are ever extreme
 _MOST_NUMERIC_CLASSES = 20
@@ -113,7 +115,7 @@ def split_table(
             classes, labels = [], None
         notes += _describe_label(label, plain(table[label][:0], label).type, classes)
 
-    targets = None if columns.target is None else _targets(table, columns.target, preprocess, kept, notes)
+    targets = None if columns.target is None else _targets(table, columns.target, preprocess, kept, offsets, notes)
     whole = LabelledRows(matrix, labels, weights, targets, timeline.progress if timeline else None)
 
     holdout = measured = every = None
@@ -148,13 +150,30 @@ def read_targets(table: pa.Table, name: str, preprocess: Preprocess) -> Floats:
     return np.where((np.abs(values) < 1e100) & ~np.isin(values, preprocess.codes_of(name)), values, np.nan)
 
 
-def _targets(table: pa.Table, name: str, preprocess: Preprocess, kept: Bools, notes: list[str]) -> Floats:
+def _targets(
+    table: pa.Table, name: str, preprocess: Preprocess, kept: Bools, offsets: Ints, notes: list[str]
+) -> Floats:
     values, codes = read_targets(table, name, preprocess), preprocess.codes_of(name)
     if np.isin(parsing.as_floats(table[name]), codes).any():
         notes.append(f"In the target {name!r}, {format_list(codes)} is missing, by the map's preprocess.gap_codes.")
     if np.count_nonzero(~np.isnan(values[kept])) < _FEWEST_TARGETS:
         raise InputError(f"columns.target names {name!r}, but fewer than {_FEWEST_TARGETS} training rows have a value.")
+    if len(extreme := _find_extreme_targets(values)):
+        notes.append(
+            f"The target {name!r} is not learnt where it lies far beyond the rest: {format_rows(offsets[extreme])}."
+        )
+        values[extreme] = np.nan
     return values
+
+
+def _find_extreme_targets(values: Floats) -> Ints:
+    """Those past a wide gap, if they are too few to learn. One would swamp the variance of every local model."""
+    apart = np.abs(values - np.nanmedian(values))
+    others = apart[apart > 0]
+    most = min(FEWEST_ROWS - 1 + len(others) // _ROWS_PER_EXTREME, len(others) // _FEWEST_TARGETS)
+    farthest = np.sort(others)[-most - 1 :]
+    before_gaps = farthest[:-1][farthest[1:] > EXTREME * farthest[:-1]]
+    return np.flatnonzero(apart > before_gaps.min(initial=np.inf))
 
 
 def _describe_label(name: str, kind: pa.DataType, classes: Classes) -> list[str]:
