@@ -73,12 +73,12 @@ class Source(NamedTuple):
         if label := roles.label_of(self.schema, spec.columns):
             picks = np.union1d(picks, self._rows_of_rare_classes(label, size / self.rows))
         parts, first = [], 0
-        for part in self.read(names):
+        for part in threads.prefetch(self.read(names)):
             read_row_weights(part, spec.columns.row_weight, first)  # these refuse a row by its number in the table
             read_times(part, spec.columns.time, first)
             parts.append(part.take(_within(picks, first, len(part))))
             first += len(part)
-        return pa.concat_tables(parts).unify_dictionaries(), picks
+        return pa.concat_tables(parts).unify_dictionaries().combine_chunks(), picks
 
     def _rows_of_rare_classes(self, label: str, share: float) -> Ints:
         """The first rows of each class of which a random `share` of the table would hold too few to learn it."""
