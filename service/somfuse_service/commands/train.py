@@ -11,10 +11,10 @@ from somfuse import kernels, plots
 from somfuse.errors import InputError
 from somfuse.export import document
 from somfuse.export.cod import to_cod
-from somfuse.export.report import report
 from somfuse.model import Model
 from somfuse.plots.options import Format
 from somfuse.reports.clusterings import ClusterProfile, describe
+from somfuse.reports.scanning import Tables
 from somfuse.reports.wording import tell_traits
 from somfuse.spec import Spec
 from somfuse.training import fitting
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"{path} already exists. Name the output with -o, which may replace a file.")
     write = files.by_ending(path, {".json": document.to_json, ".cod": to_cod, ".onnx": _to_onnx})
     image_format = arguments.plot and files.by_ending(arguments.plot, _IMAGES)
-    write_page = arguments.report and files.by_ending(arguments.report, {".html": report})
+    write_page = arguments.report and files.by_ending(arguments.report, {".html": _report})
     spec, parent = _spec(arguments), arguments.start_from and files.read_map(arguments.start_from)
     with ExitStack() as stack:
         output = stack.enter_context(files.writing(path, *arguments.files))
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
         if image:
             image.write(plots.render(plots.draw(model, "clusters", shown), image_format))
         if page:
-            page.write(write_page(model, reading.tables(), title=stem).encode())
+            page.write(write_page(model, reading.tables(), stem))
     terminal.tell([*reading.notes, *model.notes])
     print(
         f"Wrote {path}. Rows: {reading.rows:,}; features: {len(model.encoding.features):,}; "
@@ -86,6 +86,12 @@ def _given_spec(text: str) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise InputError('--spec must be a JSON object, such as {"ensemble": {"size": 10}}.')
     return given
+
+
+def _report(model: Model, tables: Tables, title: str) -> bytes:
+    from somfuse.export.report import report  # it imports Matplotlib, which takes a fifth of a second
+
+    return report(model, tables, title=title).encode()
 
 
 def _to_onnx(model: Model) -> bytes:
