@@ -175,6 +175,7 @@ def prepare(source: Source, spec: Spec, parent: Model | None = None) -> Plan:
     data = split_table(table, columns, preprocess, held_out, parent.encoding if parent else None, True, picks)
     doubtful = roles.find_doubtful(table, columns)
     del table, head
+    pa.default_memory_pool().release_unused()  # Arrow would keep the room that they took, which NumPy cannot use
     start, guides = parent.map if parent else None, spec.ensemble.size > 1 and spec.fusion.needs_only_guides(spec.map)
     bagging = Bagging(data.train.rows, spec.map, spec.seed, data.dimension_weights, start, data.train.weights, guides)
     resolved = {"columns": columns, "preprocess": data.encoding.preprocess, "map": bagging.algorithm}
