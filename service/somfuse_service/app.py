@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
 from importlib.metadata import version
+from threading import Thread
 from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI
@@ -94,13 +95,15 @@ def open_jobs(settings: Settings) -> Jobs:
         raise StartupError(
             f"Cannot use {database.engine.url.database or 'the database'}: {logs.cause(error)}"
         ) from None
-    kernels.warm(lambda done: _log_compiling(10 * int(10 * done)))
+    kernels.warm(lambda done: _log_compiling("projection", 10 * int(10 * done)), kernels.FOR_PROJECTION)
+    # A job that comes sooner waits for the kernels that it needs.
+    Thread(target=kernels.warm, args=[lambda done: _log_compiling("training", 10 * int(10 * done))]).start()
     return Jobs(settings, database, KINDS)
 
 
 @cache  # each tenth is told once
-def _log_compiling(percent: int) -> None:
-    log.info("Compiling the kernels, as only a first start must: %d%%", percent)
+def _log_compiling(purpose: str, percent: int) -> None:
+    log.info("Compiling the kernels for %s, as only a first start must: %d%%", purpose, percent)
 
 
 @asynccontextmanager
