@@ -4,6 +4,7 @@ import time
 import weakref
 
 import numpy as np
+import polars  # noqa: F401 (its handler of SIGINT resumes a wait that the signal would end)
 import pytest
 from threadpoolctl import threadpool_info
 

@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -22,6 +22,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Other = TypeVar("Other")
 _MOST_STREAMED = 4
+_SIGNAL_SECONDS = 0.2
 _VALUES_AT_ONCE, _FEWEST_ROWS_AT_ONCE = 1 << 21, 4096
 
 
@@ -83,9 +84,12 @@ class _Call(Generic[Item, Result]):
         """Works until so many items have ended. Ctrl-C ends the wait at once, and counts as a failure."""
         try:
             self.work()
-            for _ in range(items):
-                while inner := self.news.get():
-                    inner.work()
+            while items:
+                with contextlib.suppress(Empty):  # once polars is imported, no signal ends a wait
+                    if inner := self.news.get(timeout=_SIGNAL_SECONDS):
+                        inner.work()
+                    else:
+                        items -= 1
         except BaseException as failure:
             self.failure = failure
             raise
