@@ -138,8 +138,7 @@ def count(clusterings: Sequence[Clustering], map: Map, chunks: Iterable[Chunk], 
     unweighted = totals.copy()
     in_units = [np.eye(each.k)[each.units].ravel() * 1e-300 for each in clusterings]
     for chunk in (whole.take(part) for whole in chunks for part in threads.row_slices(*whole.rows.shape)):
-        if (blank := (bmus := map.bmus(chunk.rows) if chunk.bmus is None else chunk.bmus) < 0).any():
-            chunk, bmus = chunk.take(~blank), bmus[~blank]
+        bmus = map.bmus(chunk.rows) if chunk.bmus is None else chunk.bmus
         for at, each in enumerate(clusterings):
             clusters = each.assign(chunk.rows, bmus).clusters
             plain = ClusterTotals.of(chunk._replace(weights=None), clusters, each.k, classes)

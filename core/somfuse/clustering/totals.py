@@ -17,7 +17,7 @@ _LARGEST = 1e100
 
 class Chunk(NamedTuple):
     rows: Floats32
-    """In model space."""
+    """In model space. Each has a value."""
     labels: Ints | None = None
     """Places among the classes, with -1 for none."""
     weights: Floats | None = None

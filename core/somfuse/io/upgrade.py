@@ -9,7 +9,7 @@ _NEAREST, _NEIGHBOURS = 2**30, 8
 
 
 def from_format_2(old: Record) -> Record:
-    """The map gives the same results as before. Its scatter of training rows is dropped."""
+    """The map keeps its units, clusters and labels. Its scatter of training rows is dropped."""
     members = zip(old["members"], old["member_usage"], strict=True)
     return {
         "encoding": _encoding(old["encoding"]),

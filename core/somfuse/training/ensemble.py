@@ -1,10 +1,11 @@
 """The trained members of an ensemble: their fusion, and the measures that it is compared with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from somfuse._util import threads
+from somfuse._util.arrays import Floats32
 from somfuse._util.progress import Progress
 from somfuse.evaluation import metrics
 from somfuse.evaluation.metrics import Measures, Split
@@ -22,39 +23,37 @@ class Measured(NamedTuple):
     """On each split."""
 
 
-@dataclass(frozen=True)
-class Ensemble:
-    """Every map that it gives has had its small counts suppressed."""
+def fuse_and_measure(
+    bagging: Bagging, trained: Sequence[Map], fusion: Fusion, rows: Floats32, splits: list[Split], progress: Progress
+) -> tuple[Map, list[Measured], Measured]:
+    """The fused map, the members and a single map, each with its small counts among the training `rows` suppressed."""
+    suppressor = Suppressor(rows)
+    members_splits = [split.thinned for split in splits] if bagging.guides else splits
 
-    bagging: Bagging
-    members: Sequence[Map]
-    splits: Sequence[Split]
-    suppressor: Suppressor
-    check_cancelled: Progress
+    def suppress(map: Map, train: Split) -> Map:
+        progress(0)
+        return suppressor.apply(map, train.match(map).units)
 
-    def fuse(self, fusion: Fusion, progress: Progress) -> Map:
+    def measure(map: Map, splits: list[Split]) -> Measured:
+        progress(0)
+        usage = Usage(*metrics.usage(map, splits[0].match(map), splits[0].weights))
+        return Measured(map, usage, metrics.measure(map, splits))
+
+    members = threads.each(partial(suppress, train=members_splits[0]), trained)
+    if len(members) == 1:
+        only = measure(members[0], splits)
+        return only.map, [only], only
+
+    def fuse() -> Map:
         """A fusion that only combines codebooks is given the members as they will be stored."""
-        if len(self.members) > 1 and fusion.fits_rows:
-            return self._suppress(self.bagging.fuse(self.members, fusion, progress), self.splits[0])
-        members = threads.each(lambda member: self._suppress(member, self._member_splits[0]), self.members)
-        return self.bagging.fuse(members, fusion, progress) if len(members) > 1 else members[0]
+        if fusion.fits_rows:
+            return suppress(bagging.fuse(trained, fusion, progress), splits[0])
+        return bagging.fuse(members, fusion, progress)
 
-    def measure(self) -> tuple[list[Measured], Measured]:
-        """The members, and a single map of all the rows."""
-        splits = self._member_splits
-        members = threads.each(lambda member: self._measure(member, splits), self.members)
-        if len(members) == 1:
-            return members, members[0]
-        return members, self._measure(self.bagging.single(self.check_cancelled), self.splits)
+    def measure_rivals() -> tuple[list[Measured], Measured]:
+        measured = threads.each(partial(measure, splits=members_splits), members)
+        return measured, measure(suppress(bagging.single(lambda _: progress(0)), splits[0]), splits)
 
-    @property
-    def _member_splits(self) -> Sequence[Split]:
-        return [split.thinned for split in self.splits] if self.bagging.guides else self.splits
-
-    def _measure(self, map: Map, splits: Sequence[Split]) -> Measured:
-        map, train = self._suppress(map, splits[0]), splits[0]
-        return Measured(map, Usage(*metrics.usage(map, train.match(map), train.weights)), metrics.measure(map, splits))
-
-    def _suppress(self, map: Map, train: Split) -> Map:
-        self.check_cancelled(0)
-        return self.suppressor.apply(map, train.match(map).units)
+    # Side by side, because a fusion has long stretches that use one thread.
+    fused, rivals = threads.both(fuse, measure_rivals)
+    return fused, *rivals

@@ -25,11 +25,10 @@ from somfuse.schema import roles, values
 from somfuse.spec import Spec
 from somfuse.training.bagging import Bagging
 from somfuse.training.clusters import FoundClusters
-from somfuse.training.ensemble import Ensemble, Measured
+from somfuse.training.ensemble import fuse_and_measure
 from somfuse.training.passive import fill_unit_means
 from somfuse.training.splits import TrainingData, held_out_rows, split_table
 from somfuse.training.streaming import Source, Table, open_source
-from somfuse.training.suppression import Suppressor
 from somfuse.training.tally import Tally
 from somfuse.training.timeline import Timeline, assign_roles
 from somfuse.training.warm_start import match_vectors, warm_start_spec
@@ -65,7 +64,9 @@ class Plan:
     @threads.serial_blas()
     def finish(self, members: Sequence[Map], progress: Progress = unwatched) -> Model:
         splits, steady = self.data.splits(), monotonic(progress)
-        fused, measured, single = self._fuse_and_measure(members, splits, stage(steady, 0, 0.5))
+        fused, measured, single = fuse_and_measure(
+            self.bagging, members, self.spec.fusion, self.data.train.rows, splits, stage(steady, 0, 0.5)
+        )
         model, fitted = self._fit_model(fused, splits, steady)
         steady(0.9)
         maps, usage, measures = zip(*measured, strict=True)
@@ -80,14 +81,6 @@ class Plan:
         predictions = {head.name: dict(head.measures) for head in heads if head.measures}
         found = Metrics(compared[0], compared[1] if self.data.holdout else None, judged, predictions)
         return replace(model, heads={head.name: head for head in heads}, metrics=found)
-
-    def _fuse_and_measure(
-        self, members: Sequence[Map], splits: list[Split], progress: Progress
-    ) -> tuple[Map, list[Measured], Measured]:
-        """Side by side, because a fusion has long stretches that use one thread."""
-        ensemble = Ensemble(self.bagging, members, splits, Suppressor(self.data.train.rows), lambda _: progress(0))
-        fused, rivals = threads.both(partial(ensemble.fuse, self.spec.fusion, progress), ensemble.measure)
-        return fused, *rivals
 
     def _fit_model(self, fused: Map, splits: list[Split], progress: Progress) -> tuple[Model, list[Head | Learning]]:
         """The clusters and the heads are fitted to the sample. One pass then gives them the other rows."""
